@@ -1,0 +1,1 @@
+"""The `wipid` command line: flags and printing only."""

@@ -1,0 +1,74 @@
+"""Finds the command, parses its absl flags, and turns bad input into a message.
+
+A command is a module of this package. Its docstring is its help, `define(values)`
+adds its flags, and `run(values, paths)` does the work and may return a status.
+One that takes positional arguments sets `TAKES_PATHS`.
+"""
+
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+from types import ModuleType
+from typing import NoReturn
+
+from absl import flags
+
+from wipid_jax.errors import WipidError
+
+COMMANDS = {
+  "demo": "Run everything on simulated data",
+  "simulate": "Write simulated Intel 5300 logs",
+  "inspect": "Show whether a capture is any good",
+  "convert": "Turn labelled captures into a dataset",
+  "train": "Train a model, or resume its training",
+  "evaluate": "Score a run on its test part and write a report",
+  "predict": "Name the person in captures",
+}
+_HELP = {"-h", "--help", "-help", "help"}
+
+
+def _overview() -> str:
+  rows = "".join(f"  {name:<10}{about}\n" for name, about in COMMANDS.items())
+  return f"Usage: wipid COMMAND [flags]\n\n{rows}\nMore: wipid COMMAND --help"
+
+
+def _run_command(name: str, command: ModuleType, arguments: Sequence[str]) -> int:
+  values = flags.FlagValues()
+  command.define(values)
+  if {"-h", "--help"} & set(arguments):
+    print(f"{command.__doc__}\nFlags:\n{values.module_help(command).split(':', 1)[-1]}")
+    return 0
+  try:
+    paths = values([f"wipid {name}", *arguments])[1:]
+  except flags.Error as error:
+    raise WipidError(f"{str(error).rstrip('.')}. See `wipid {name} --help`.") from None
+  if paths and not getattr(command, "TAKES_PATHS", False):
+    raise WipidError(f"Unexpected argument {paths[0]!r}. See `wipid {name} --help`.")
+  return command.run(values, paths) or 0
+
+
+def run(arguments: Sequence[str]) -> int:
+  """Runs `wipid ARGUMENTS...` and returns its exit status."""
+  if not arguments or arguments[0] in _HELP:
+    print(_overview())
+    return 0
+  name, *rest = arguments
+  try:
+    if name not in COMMANDS:
+      raise WipidError(f"There is no command {name!r}.\n\n{_overview()}")
+    return _run_command(name, importlib.import_module(f"wipid_jax.cli.{name}"), rest)
+  except BrokenPipeError:
+    # The reader left, as `head` does; the exit's flush must not fail again.
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return 1
+  except (WipidError, OSError) as error:
+    print(f"wipid: {error}", file=sys.stderr)
+    return 1
+  except KeyboardInterrupt:
+    print("\nwipid: interrupted.", file=sys.stderr)
+    return 130
+
+
+def main() -> NoReturn:
+  sys.exit(run(sys.argv[1:]))
