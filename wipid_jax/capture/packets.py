@@ -1,0 +1,171 @@
+"""Packets of one radio, as arrays. Axes: P packets, A antennas, S subcarriers."""
+
+import dataclasses
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from wipid_jax.capture.clock import BREAK_S
+from wipid_jax.errors import WipidError
+
+_PER_PACKET = ("amplitude", "csi", "time", "present", "bandwidth", "streams")
+
+
+@dataclasses.dataclass(frozen=True)
+class Skipped:
+  """What was left out for one reason.
+
+  Attributes:
+    packets: Records that could be told apart.
+    bytes: Bytes lost. Sound records that are not meant to hold CSI count none.
+  """
+
+  packets: int = 0
+  bytes: int = 0
+
+  def __add__(self, other: "Skipped") -> "Skipped":
+    return Skipped(self.packets + other.packets, self.bytes + other.bytes)
+
+
+class Tally(dict[str, Skipped]):
+  """Adds up what was left out, by reason."""
+
+  def add(self, reason: str, packets: Any = 0, size: Any = 0) -> None:
+    if packets or size:
+      self[reason] = self.get(reason, Skipped()) + Skipped(int(packets), int(size))
+
+  def merge(self, skipped: Mapping[str, Skipped]) -> None:
+    for reason, amount in skipped.items():
+      self.add(reason, amount.packets, amount.bytes)
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Capture:
+  """The channel as each packet's first spatial stream saw it.
+
+  Attributes:
+    amplitude: `[P, A, S]` float32; zero where an antenna is absent.
+    csi: `[P, A, S]` complex64; None where the source holds amplitudes only.
+    time: `[P]` float64 seconds since the source's first packet. It never
+      decreases, and is all zero where the source has no clock.
+    present: `[P, A]` bool; whether the antenna took part.
+    bandwidth: `[P]` MHz; 0 where unknown.
+    streams: `[P]` spatial streams that the packet had.
+    format: The kind of file or stream.
+    radio: The hardware; "" where unknown.
+    skipped: What was left out, by reason.
+  """
+
+  amplitude: np.ndarray
+  csi: np.ndarray | None
+  time: np.ndarray
+  present: np.ndarray
+  bandwidth: np.ndarray
+  streams: np.ndarray
+  format: str = "array"
+  radio: str = ""
+  skipped: Mapping[str, Skipped] = dataclasses.field(default_factory=dict)
+
+  @classmethod
+  def from_array(
+    cls,
+    values: np.ndarray,
+    *,
+    time: np.ndarray | None = None,
+    present: np.ndarray | None = None,
+    bandwidth: np.ndarray | int = 0,
+    streams: np.ndarray | int = 1,
+    **source: Any,
+  ) -> "Capture":
+    """Wraps complex CSI or real amplitudes, `[P, A, S]`.
+
+    An antenna counts as present where it is not all zero, unless `present` is
+    given. `source` is any of `format`, `radio` and `skipped`.
+    """
+    csi = values.astype(np.complex64, copy=False) if np.iscomplexobj(values) else None
+    amplitude = values.astype(np.float32, copy=False) if csi is None else np.abs(csi)
+    return cls(
+      amplitude=amplitude,
+      csi=csi,
+      time=np.zeros(len(values)) if time is None else np.asarray(time, np.float64),
+      present=amplitude.any(axis=2) if present is None else present,
+      bandwidth=np.full(len(values), bandwidth, np.int32),
+      streams=np.full(len(values), streams, np.int8),
+      **source,
+    )
+
+  @classmethod
+  def empty(cls, antennas: int = 0, subcarriers: int = 0, **source: Any) -> "Capture":
+    return cls.from_array(np.zeros((0, antennas, subcarriers), np.complex64), **source)
+
+  @property
+  def antennas(self) -> int:
+    return self.amplitude.shape[1]
+
+  @property
+  def subcarriers(self) -> int:
+    return self.amplitude.shape[2]
+
+  @property
+  def skipped_bytes(self) -> int:
+    return sum(amount.bytes for amount in self.skipped.values())
+
+  @property
+  def rate_hz(self) -> float | None:
+    """One over the median interval; None without a clock."""
+    return packet_rate(self.time)
+
+  def __len__(self) -> int:
+    return len(self.amplitude)
+
+  def __getitem__(self, packets: slice | np.ndarray) -> "Capture":
+    """Some of the packets, by slice, mask or indices. `skipped` stays behind."""
+    if isinstance(packets, int | np.integer):
+      raise TypeError("Index a capture with a slice, such as capture[3:4].")
+    arrays = {name: getattr(self, name) for name in _PER_PACKET}
+    chosen = {name: a[packets] for name, a in arrays.items() if a is not None}
+    return dataclasses.replace(self, **chosen, skipped={})
+
+  def __repr__(self) -> str:
+    shape = f"{len(self)} packets of {self.antennas} x {self.subcarriers}"
+    return f"<Capture: {self.format}, {shape}>"
+
+
+def packet_rate(time: np.ndarray) -> float | None:
+  """Packets a second, from `[P]` times; None where the clock stands still."""
+  steps = np.diff(time)
+  if not steps.any():
+    return None
+  # A clock coarser than the packets makes most steps zero.
+  return float(1 / (np.median(steps) or steps.mean()))
+
+
+def concatenate(captures: Iterable[Capture]) -> Capture:
+  """Joins captures end to end, with a break wherever the time starts again."""
+  captures = list(captures)
+  if not captures:
+    return Capture.empty()
+  skipped = Tally()
+  for capture in captures:
+    skipped.merge(capture.skipped)
+  parts = [capture for capture in captures if len(capture)] or captures[-1:]
+  if len({(part.radio, part.antennas, part.subcarriers) for part in parts}) > 1:
+    raise WipidError("Captures of different radios or shapes cannot be joined.")
+  joined: dict[str, Any] = {}
+  if len(parts) > 1:
+    joined = {name: _join([getattr(p, name) for p in parts]) for name in _PER_PACKET}
+    joined["time"] = _join_times([part.time for part in parts])
+  return dataclasses.replace(parts[0], **joined, skipped=skipped)
+
+
+def _join(arrays: list[Any]) -> np.ndarray | None:
+  return None if any(array is None for array in arrays) else np.concatenate(arrays)
+
+
+def _join_times(times: list[np.ndarray]) -> np.ndarray:
+  joined = times[:1]
+  for time in times[1:]:
+    end = joined[-1][-1]
+    joined.append(time if time[0] >= end else time - time[0] + end + BREAK_S)
+  return np.concatenate(joined)
