@@ -1,0 +1,249 @@
+"""Divides a dataset's packets into training, validation and test parts."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import dataclasses
+import operator
+import zlib
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import natsort
+import numpy as np
+
+from wipid_jax.data.dataset import Dataset
+from wipid_jax.data.segments import Span
+from wipid_jax.data.wording import name_some
+from wipid_jax.errors import WipidError
+
+SHOWS = {
+  "session": "Tested on each person's last session, which training never saw: "
+  "this shows how the model does on another day or in another room.",
+  "recording": "Tested on other recordings of the sessions trained on, maybe made "
+  "minutes later: this says nothing about another day or room.",
+  "time": "Tested on the end of the recordings trained on: "
+  "this shows the same sitting only, not another day or room.",
+  "given": "Tested on the part that came with the data: "
+  "this shows another day or room only if that part was recorded so.",
+  "none": "Nothing is held out for testing, so no score shows how the model does.",
+}
+KINDS = tuple(SHOWS)
+_NEEDS = {
+  "session": "two or more sessions, and a session for every recording",
+  "recording": "two or more recordings",
+  "time": "a recording of two or more windows",
+  "given": "a part marked train",
+}
+_SPAN_FIELDS = ("train", "validation", "test", "probes", "gallery")
+
+
+@dataclasses.dataclass(frozen=True)
+class Split:
+  """Packet ranges. No packet is in two of `train`, `validation` and `test`.
+
+  Attributes:
+    shows: One sentence on what a score on the test part shows.
+    probes: With `gallery`, divides `test` where a layout defines re-identification.
+  """
+
+  kind: str
+  seed: int
+  shows: str
+  train: tuple[Span, ...]
+  validation: tuple[Span, ...]
+  test: tuple[Span, ...]
+  probes: tuple[Span, ...] = ()
+  gallery: tuple[Span, ...] = ()
+
+  def to_json(self) -> dict[str, Any]:
+    spans = {name: [list(s) for s in getattr(self, name)] for name in _SPAN_FIELDS}
+    return vars(self) | spans
+
+  @classmethod
+  def from_json(cls, document: Mapping[str, Any]) -> Split:
+    spans = {name: tuple(Span(*s) for s in document[name]) for name in _SPAN_FIELDS}
+    return cls(document["kind"], document["seed"], document["shows"], **spans)
+
+
+def make_split(dataset: Dataset, kind: str | None = None, seed: int = 0) -> Split:
+  """Splits by one of `KINDS`.
+
+  The default is `given` where the data came with a split, else the first of
+  `session`, `recording` and `time` that every person's data allows.
+  """
+  if kind and kind not in KINDS:
+    raise WipidError(f"There is no split {kind!r}. Use one of {', '.join(KINDS)}.")
+  if seed < 0:
+    raise WipidError(f"The split's seed is {seed}. Use 0 or more.")
+  has_given = any(segment.part for segment in dataset.segments)
+  if kind == "given" and not has_given:
+    raise WipidError(
+      f"{_name(dataset)} came with no split. Choose another --split, or convert it "
+      "with a manifest that has a `split` column."
+    )
+  if kind or has_given:
+    return _split(dataset, kind or "given", seed)
+  for candidate in ("session", "recording"):
+    with contextlib.suppress(WipidError):
+      return _split(dataset, candidate, seed)
+  return _split(dataset, "time", seed)
+
+
+def _name(dataset: Dataset) -> str:
+  return str(dataset.path or "The dataset")
+
+
+def _split(dataset: Dataset, kind: str, seed: int) -> Split:
+  by_person = _group(dataset.spans, lambda span: dataset.segments[span.segment].person)
+  parts = {
+    person: getattr(_PersonSplitter(dataset, person, seed), f"by_{kind}")(spans)
+    for person, spans in by_person.items()
+  }
+  if lacking := [person for person, found in parts.items() if not found]:
+    raise WipidError(
+      f"{_name(dataset)} allows no `{kind}` split: each person needs {_NEEDS[kind]}, "
+      f"unlike {name_some(lacking)}. Record more, or choose another --split."
+    )
+  train, validation, test = (
+    tuple(sorted(span for spans in part for span in spans))
+    for part in zip(*parts.values(), strict=True)
+  )
+  if not test and kind != "none":
+    raise WipidError(
+      f"The split that came with {_name(dataset)} has no test part. "
+      "Mark some recordings as test, or choose another --split."
+    )
+  if not validation:
+    raise WipidError(
+      f"{_name(dataset)} is too small for a `{kind}` split: no window is left for "
+      "validation. Record more, or convert with a shorter --window."
+    )
+  if kind != "given":
+    return Split(kind, seed, SHOWS[kind], train, validation, test)
+  probes, gallery = (tuple(_marked(dataset, test, p)) for p in ("probe", "gallery"))
+  shows = dataset.given_shows or SHOWS[kind]
+  return Split(kind, seed, shows, train, validation, test, probes, gallery)
+
+
+Spans = list[Span]
+# Training, validation and test spans; None where a person's data is too little.
+Parts = tuple[Spans, Spans, Spans] | None
+
+
+class _PersonSplitter:
+  """Splits one person's spans, whoever else is in the dataset."""
+
+  def __init__(self, dataset: Dataset, person: str, seed: int):
+    self.dataset = dataset
+    name = zlib.crc32(person.encode(errors="surrogatepass"))
+    self.random = np.random.default_rng([seed, name])
+
+  def by_session(self, spans: Spans) -> Parts:
+    sessions = self._by(spans, "session")
+    if len(sessions) < 2 or "" in sessions:
+      return None
+    *earlier, test = (sessions[name] for name in natsort.natsorted(sessions))
+    if len(earlier) == 1:
+      return *self._hold_out_validation(earlier[0]), test
+    return _join(earlier[:-1]), earlier[-1], test
+
+  def by_recording(self, spans: Spans) -> Parts:
+    recordings = self._shuffle(spans)
+    if len(recordings) < 2:
+      return None
+    count = _a_fifth(len(recordings))
+    rest, test = _join(recordings[count:]), _join(recordings[:count])
+    return *self._hold_out_validation(rest, count), test
+
+  def by_time(self, spans: Spans) -> Parts:
+    train, validation, test = [], [], []
+    for recording in self._recordings(spans):
+      fifth = sum(span.packets for span in recording) // 5
+      rest, end = _cut_end(recording, fifth, self.dataset.window)
+      start, middle = _cut_end(rest, fifth, self.dataset.window)
+      train += start
+      validation += middle
+      test += end
+    return (train, validation, test) if test else None
+
+  def by_given(self, spans: Spans) -> Parts:
+    train = _marked(self.dataset, spans, "train")
+    validation = _marked(self.dataset, spans, "validation")
+    test = _marked(self.dataset, spans, "test", "probe", "gallery")
+    if not train:
+      return None
+    if not any(segment.part == "validation" for segment in self.dataset.segments):
+      train, validation = self._hold_out_validation(train)
+    return train, validation, test
+
+  def by_none(self, spans: Spans) -> Parts:
+    return *self._hold_out_validation(spans), []
+
+  def _hold_out_validation(self, spans: Spans, count: int = 0) -> tuple[Spans, Spans]:
+    """Holds out `count` recordings or a fifth; of one or two, their ends instead."""
+    recordings = self._shuffle(spans)
+    if len(recordings) >= 3:
+      count = count or _a_fifth(len(recordings))
+      return _join(recordings[count:]), _join(recordings[:count])
+    cuts = [
+      _cut_end(recording, sum(s.packets for s in recording) // 5, self.dataset.window)
+      for recording in self._recordings(spans)
+    ]
+    return _join(start for start, _ in cuts), _join(end for _, end in cuts)
+
+  def _shuffle(self, spans: Spans) -> list[Spans]:
+    """Recordings or events at random, any first few spread over the sessions."""
+    ranked = []
+    for session in self._by(spans, "session").values():
+      groups = list(self._by(session, "group").values())
+      rank = (self.random.permutation(len(groups)) + self.random.random()) / len(groups)
+      ranked += zip(rank, groups, strict=True)
+    return [group for _, group in sorted(ranked)]
+
+  def _recordings(self, spans: Spans) -> list[Spans]:
+    return list(self._by(sorted(spans), "session", "recording").values())
+
+  def _by(self, spans: Spans, *fields: str) -> dict[Any, Spans]:
+    read = operator.attrgetter(*fields)
+    return _group(spans, lambda span: read(self.dataset.segments[span.segment]))
+
+
+def _cut_end(spans: Spans, packets: int, window: int) -> tuple[Spans, Spans]:
+  """Cuts about `packets`, and at least a window, off the end of a recording.
+
+  Nothing is cut where no window would be left.
+  """
+  start, end = list(spans), []
+  while start and (not end or 2 * packets >= window):
+    last = start.pop()
+    cut = last.stop - max(packets, window)
+    if cut - last.start >= window:
+      # A gap of up to a tenth of a window, where it costs the earlier part no window.
+      gap = min(window // 10, (cut - last.start) % window)
+      return [*start, last._replace(stop=cut - gap)], [last._replace(start=cut), *end]
+    if not start:
+      return [last], end
+    end.insert(0, last)
+    packets -= last.packets
+  return start, end
+
+
+def _a_fifth(count: int) -> int:
+  return max(1, round(count / 5))
+
+
+def _marked(dataset: Dataset, spans: Iterable[Span], *parts: str) -> Spans:
+  return [span for span in spans if dataset.segments[span.segment].part in parts]
+
+
+def _join(groups: Iterable[Spans]) -> Spans:
+  return [span for group in groups for span in group]
+
+
+def _group(spans: Iterable[Span], key: Callable[[Span], Any]) -> dict[Any, Spans]:
+  groups = collections.defaultdict(list)
+  for span in spans:
+    groups[key(span)].append(span)
+  return dict(groups)

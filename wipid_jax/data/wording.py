@@ -1,0 +1,17 @@
+"""Phrases that several messages share."""
+
+from collections.abc import Iterable
+
+import natsort
+
+
+def name_some(names: Iterable[str], limit: int = 4) -> str:
+  """As in "a, b, c, d and 3 more"."""
+  ordered = natsort.natsorted(names)
+  more = f" and {len(ordered) - limit} more" if len(ordered) > limit else ""
+  return ", ".join(ordered[:limit]) + more
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+  """As in "1 file" or "1,200 files"."""
+  return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
