@@ -34,7 +34,7 @@ class Dataset:
 
   Attributes:
     amplitude: float32 `[P, A, S]`; an absent antenna is a row of zeros.
-    time: Seconds on each recording's own clock, `[P]`; NaN where unknown.
+    time: Seconds on each recording's own clock, `[P]`; zero where it has none.
     segments: They cover the packets in order, and each holds at least one window.
     window: T.
     fingerprint: A hash of the amplitudes, the segments and the window.
@@ -113,7 +113,7 @@ class Dataset:
     amplitude, segments = arrays.unpack_windows(csi, columns)
     window = segments[0].stop
     digest = fingerprint(hashlib.sha256(amplitude.data).digest(), segments, window)
-    time = np.full(len(amplitude), np.nan)
+    time = np.zeros(len(amplitude))
     return cls(amplitude, time, segments, window, digest, **about)
 
   @classmethod

@@ -6,11 +6,11 @@ import dataclasses
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
+from wipid_jax.capture import Capture, packet_rate
 from wipid_jax.data import stretches
 from wipid_jax.errors import WipidError
 
 if TYPE_CHECKING:
-  from wipid_jax.capture import Capture
   from wipid_jax.data.dataset import Dataset
   from wipid_jax.data.segments import Span
 
@@ -39,7 +39,7 @@ class CaptureProfile:
   def of_capture(cls, capture: Capture) -> CaptureProfile:
     """The profile of the packets that `capture_windows` uses."""
     bandwidth = stretches.commonest_bandwidth(capture.bandwidth)
-    rate = stretches.packet_rate(capture.time[capture.bandwidth == bandwidth])
+    rate = packet_rate(capture.time[capture.bandwidth == bandwidth])
     return cls(capture.radio or None, (bandwidth,) if bandwidth else (), rate, rate)
 
   def check(self, other: CaptureProfile | Capture, name: object) -> None:

@@ -11,10 +11,10 @@ PADDABLE_SHARE = 0.9
 
 
 def unbroken_stretches(time: np.ndarray, bandwidth: np.ndarray) -> list[np.ndarray]:
-  """Parts packets by bandwidth, and wherever the clock jumps by more than 2 s.
+  """Parts packets by bandwidth, and at every gap of more than 2 s.
 
   Args:
-    time: Seconds, `[P]`; NaN where unknown.
+    time: Seconds that never decrease, `[P]`.
     bandwidth: MHz, `[P]`.
 
   Returns:
@@ -22,9 +22,9 @@ def unbroken_stretches(time: np.ndarray, bandwidth: np.ndarray) -> list[np.ndarr
   """
   stretches = []
   for width in np.unique(bandwidth):
-    packets = np.flatnonzero(bandwidth == width)
-    jumps = np.abs(np.diff(time[packets])) > MAX_GAP_S
-    stretches += np.split(packets, np.flatnonzero(jumps) + 1)
+    chosen = bandwidth == width
+    gaps = np.flatnonzero(np.diff(time[chosen]) > MAX_GAP_S)
+    stretches += np.split(np.flatnonzero(chosen), gaps + 1)
   return sorted(stretches, key=lambda packets: packets[0])
 
 
@@ -41,14 +41,6 @@ def usable_stretches(stretches: list[np.ndarray], length: int) -> list[np.ndarra
   if len(longest) < PADDABLE_SHARE * length:
     return []
   return [np.pad(longest, (0, length - len(longest)), mode="reflect")]
-
-
-def packet_rate(time: np.ndarray) -> float | None:
-  """One over the median interval of `time` `[P]`; None without a running clock."""
-  if len(time) < 2:
-    return None
-  interval = np.median(np.diff(time), overwrite_input=True)
-  return float(1 / interval) if interval > 0 else None
 
 
 def commonest_bandwidth(bandwidth: np.ndarray) -> int:

@@ -1,0 +1,56 @@
+"""Turn labelled captures into a dataset.
+
+Usage: wipid convert SRC --out=DATA
+
+SRC is a folder of <person>/[<session>/]<recording>, unless --layout, --pattern or
+--manifest labels its files. It may also be a .npz that this command wrote.
+"""
+
+import json
+from collections.abc import Sequence
+
+from absl import flags
+
+from wipid_jax.cli import read_flags
+from wipid_jax.data.convert import convert
+from wipid_jax.data.layouts import LAYOUTS
+from wipid_jax.errors import WipidError
+
+TAKES_PATHS = True
+
+
+def define(values: flags.FlagValues) -> None:
+  for name, about in {
+    "out": "A new folder, or a name ending in .npz for plain arrays of windows.",
+    "layout": f"The public data set that SRC holds: {', '.join(LAYOUTS)}.",
+    "pattern": "A regular expression, searched for in each path from SRC, with the "
+    "named groups person and, if you like, session and event.",
+    "manifest": "A CSV file with the columns path (from SRC), person and, if you "
+    "like, session, split and event.",
+  }.items():
+    flags.DEFINE_string(name, None, about, flag_values=values)
+  for name, about in {
+    "window": "Packets in a window: 500, unless the layout has its own.",
+    "windows_per_recording": "Keep only the first so many windows of each recording.",
+  }.items():
+    flags.DEFINE_integer(name, None, about, flag_values=values)
+  flags.DEFINE_bool(
+    "json", False, "Print every file's fate as JSON.", flag_values=values
+  )
+  read_flags.define(values)
+
+
+def run(values: flags.FlagValues, paths: Sequence[str]) -> None:
+  if len(paths) != 1 or not values.out:
+    raise WipidError("Give one source and --out, as in: wipid convert SRC --out=DATA")
+  summary = convert(
+    paths[0],
+    values.out,
+    window=values.window,
+    windows_per_recording=values.windows_per_recording,
+    layout=values.layout,
+    pattern=values.pattern,
+    manifest=values.manifest,
+    options=read_flags.options(values),
+  )
+  print(json.dumps(summary.to_json()) if values.json else summary)

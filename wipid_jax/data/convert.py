@@ -1,0 +1,215 @@
+"""Turns labelled capture files into a dataset."""
+
+import collections
+import contextlib
+import dataclasses
+import functools
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import tqdm
+
+from wipid_jax import storage
+from wipid_jax.capture import ReadOptions
+from wipid_jax.data import arrays, labels, layouts
+from wipid_jax.data.dataset import Dataset, is_npz
+from wipid_jax.data.importer import Importer
+from wipid_jax.data.manifest import by_manifest
+from wipid_jax.data.simulate import MARKER
+from wipid_jax.data.summary import Fate, Outcome, Summary
+from wipid_jax.data.wording import name_some
+from wipid_jax.data.writer import DatasetWriter
+from wipid_jax.errors import WipidError
+
+# The network's strides need this many packets.
+MIN_WINDOW = 16
+_CAPTURE_SUFFIXES = {".dat", ".pcap", ".mat"}
+_STRAY = "not captures"
+
+
+def convert(
+  source: storage.PathLike,
+  out: storage.PathLike,
+  *,
+  window: int | None = None,
+  windows_per_recording: int | None = None,
+  layout: str | None = None,
+  pattern: str | None = None,
+  manifest: storage.PathLike | None = None,
+  options: ReadOptions | None = None,
+) -> Summary:
+  """Converts a folder of captures, or a `.npz` of labelled windows.
+
+  Args:
+    source: By default, a folder of `<person>/[<session>/]<recording>`.
+    out: A new folder, or a new file ending in `.npz`.
+    window: Packets in a window; 500 unless the layout has its own.
+    windows_per_recording: Keeps only the first so many.
+    layout: Takes labels from the file names of this public data set.
+    pattern: Takes them from this regular expression's named groups.
+    manifest: Takes them from this CSV file.
+    options: What the files' content leaves open.
+  """
+  source, out = Path(source), Path(out)
+  storage.require_vacant(out)
+  _check_sizes(window, windows_per_recording)
+  if not source.is_dir():
+    has_flags = any((windows_per_recording, layout, pattern, manifest))
+    return _convert_npz(source, out, window, has_flags=has_flags)
+
+  chosen = _choose_layout(layout, pattern, manifest)
+  chosen = dataclasses.replace(chosen, window=window or chosen.window)
+  options = options or ReadOptions()
+  options = dataclasses.replace(options, key=options.key or chosen.key)
+  listing = chosen.list_files(source)
+  _require_labels(source, listing)
+  with _draft_folder(out) as folder:
+    importer = Importer(source, folder, chosen, options, windows_per_recording)
+    writer, outcomes = _import(importer, listing, strict=bool(manifest))
+    simulated = any(Path(name).name == MARKER for name in listing.stray)
+    dataset = writer.finish(
+      chosen.window, given_shows=chosen.shows, simulated=simulated
+    )
+    if is_npz(out):
+      dataset.save(out)
+  notes = listing.notes + _doubts(dataset, outcomes)
+  return Summary(str(out), dataset, outcomes + _passed_over(listing), notes)
+
+
+def _check_sizes(window: int | None, windows_per_recording: int | None) -> None:
+  if window is not None and window < MIN_WINDOW:
+    raise WipidError(f"--window is {window}. Use {MIN_WINDOW} packets or more.")
+  if windows_per_recording is not None and windows_per_recording < 1:
+    raise WipidError(
+      f"--windows_per_recording is {windows_per_recording}. Use 1 or more."
+    )
+
+
+def _convert_npz(
+  source: Path, out: Path, window: int | None, *, has_flags: bool
+) -> Summary:
+  if not source.exists():
+    raise WipidError(f"{source} does not exist. Check the path.")
+  if not arrays.holds_windows(source):
+    raise WipidError(
+      f"{source} is one file, with no labels. Give a folder of "
+      "<person>/[<session>/]<recording>, or a .npz with the arrays `csi` and `person`."
+    )
+  dataset = Dataset.open(source)
+  if has_flags or window not in (None, dataset.window):
+    raise WipidError(
+      f"{source} already holds labelled windows of {dataset.window} packets. "
+      "Convert it with --out alone."
+    )
+  dataset.save(out)
+  outcomes = [Outcome(source.name, Fate.CONVERTED, packets=len(dataset.time))]
+  return Summary(str(out), dataset, outcomes, _doubts(dataset, outcomes))
+
+
+def _choose_layout(
+  layout: str | None, pattern: str | None, manifest: storage.PathLike | None
+) -> layouts.Layout:
+  if sum(map(bool, (layout, pattern, manifest))) > 1:
+    raise WipidError("Give only one of --layout, --pattern and --manifest.")
+  if pattern:
+    return layouts.Layout(functools.partial(labels.by_pattern, pattern=pattern))
+  if manifest:
+    return layouts.Layout(functools.partial(by_manifest, manifest=Path(manifest)))
+  return layouts.find_layout(layout) if layout else layouts.Layout()
+
+
+def _require_labels(source: Path, listing: labels.Listing) -> None:
+  if listing.labelled:
+    return
+  found = "it holds no captures"
+  if listing.unlabelled:
+    found = (
+      f"every file is {listing.why_unlabelled} ({name_some(listing.unlabelled, 2)})"
+    )
+  raise WipidError(
+    f"Nothing to convert in {source}: {found}. Arrange captures as "
+    "<person>/[<session>/]<recording>, or give --pattern, --manifest or --layout."
+  )
+
+
+@contextlib.contextmanager
+def _draft_folder(out: Path) -> Iterator[Path]:
+  """A folder that becomes `out`, or that is thrown away if `out` is a `.npz`."""
+  if not is_npz(out):
+    with storage.atomic_folder(out) as folder:
+      yield folder
+    return
+  out.parent.mkdir(parents=True, exist_ok=True)
+  # Beside the output, since the system's temporary folder may be held in memory.
+  with tempfile.TemporaryDirectory(".draft", ".wipid", out.parent, True) as name:
+    yield Path(name)
+
+
+def _import(
+  importer: Importer, listing: labels.Listing, *, strict: bool
+) -> tuple[DatasetWriter, list[Outcome]]:
+  """Imports the files of the commonest hardware; `strict` allows no stray ones."""
+  files = tqdm.tqdm(
+    listing.labelled, "Converting", unit="file", leave=False, disable=None
+  )
+  outcomes = [importer.add(name, label) for name, label in files]
+  for commonest, count in importer.hardware.most_common(1):
+    if importer.writer and count > importer.hardware[importer.writer.hardware]:
+      # The first file was the odd one out.
+      again = importer.restart(DatasetWriter(importer.folder, commonest))
+      return _import(again, listing, strict=strict)
+  _tell_damaged_from_stray(outcomes, strict=strict)
+  _require_everyone(outcomes)
+  if not importer.writer:
+    raise WipidError(
+      f"Nothing to convert in {importer.source}: no file is a capture "
+      f"({name_some(o.name for o in outcomes)}). `wipid inspect` may say why."
+    )
+  return importer.writer, outcomes
+
+
+def _tell_damaged_from_stray(outcomes: list[Outcome], *, strict: bool) -> None:
+  """A file that is named like the captures was meant to be one."""
+  suffixes = {Path(o.name).suffix.lower() for o in outcomes if o.packets}
+  for outcome in outcomes:
+    if outcome.fate != Fate.STRAY:
+      continue
+    if strict or Path(outcome.name).suffix.lower() in suffixes | _CAPTURE_SUFFIXES:
+      outcome.fate = Fate.UNREADABLE
+    else:
+      outcome.reason = _STRAY
+
+
+def _require_everyone(outcomes: list[Outcome]) -> None:
+  kept = {outcome.person for outcome in outcomes if outcome.fate == Fate.CONVERTED}
+  lost = [o for o in outcomes if o.person not in kept and o.fate != Fate.STRAY]
+  if lost:
+    examples = {outcome.person: outcome.reason for outcome in lost[::-1]}
+    reasons = "".join(f"\n  {reason}" for reason in [*examples.values()][::-1][:5])
+    raise WipidError(
+      f"No data is left for {name_some(examples)}, so nothing was written. "
+      f"Mend their files, or leave them out.{reasons}"
+    )
+
+
+def _passed_over(listing: labels.Listing) -> list[Outcome]:
+  why = listing.why_unlabelled
+  unlabelled = [Outcome(n, Fate.UNLABELLED, reason=why) for n in listing.unlabelled]
+  return unlabelled + [Outcome(n, Fate.STRAY, reason=_STRAY) for n in listing.stray]
+
+
+def _doubts(dataset: Dataset, outcomes: list[Outcome]) -> list[str]:
+  """Signs that the labels are not what was meant."""
+  doubts = []
+  if len(dataset.people) == 1:
+    doubts.append("There is one person only; training needs two or more.")
+  if absent := {o.person for o in outcomes if o.person} - set(dataset.people):
+    doubts.append(f"Not counted as people, having no captures: {name_some(absent)}.")
+  spellings = collections.defaultdict(list)
+  for person in dataset.people:
+    spellings[person.casefold()].append(person)
+  for names in spellings.values():
+    if len(names) > 1:
+      doubts.append(f"{' and '.join(names)} count as different people.")
+  return doubts

@@ -1,0 +1,91 @@
+"""Holds one recording of any size until it is known which packets to keep.
+
+Axes: P packets, A antennas, S subcarriers.
+"""
+
+import array
+import hashlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, NamedTuple
+
+import numpy as np
+
+from wipid_jax.capture import Capture, ReadOptions, Tally, stream_capture
+from wipid_jax.errors import WipidError
+
+_BLOCK_BYTES = 1 << 22
+
+
+class Hardware(NamedTuple):
+  """What all recordings of a dataset have in common."""
+
+  radio: str
+  antennas: int
+  subcarriers: int
+
+  def __str__(self) -> str:
+    return f"{self.radio or 'arrays of'} {self.antennas} x {self.subcarriers}"
+
+
+class Spool:
+  """A whole capture file, read with its amplitudes set aside in `scratch`.
+
+  Attributes:
+    time: Seconds, `[P]`.
+    bandwidth: MHz, `[P]`.
+    skipped: What the reader left out.
+    digest: The hash of the file's bytes.
+  """
+
+  def __init__(self, path: Path, options: ReadOptions, scratch: IO[bytes]):
+    self._scratch = scratch
+    self.hardware = Hardware("", 0, 0)
+    self.skipped = Tally()
+    # These grow in place, where joining a list of pieces would double the memory.
+    time, bandwidth = array.array("d"), array.array("h")
+    for piece in _pieces(path, options):
+      self.skipped.merge(piece.skipped)
+      if len(piece):
+        self._keep(piece, path, is_first=not time)
+        time.frombytes(piece.time.astype(np.float64).tobytes())
+        bandwidth.frombytes(piece.bandwidth.astype(np.int16).tobytes())
+    if not time:
+      raise WipidError(f"{path} holds no CSI packets. `wipid inspect` may say why.")
+    self.time, self.bandwidth = np.asarray(time), np.asarray(bandwidth)
+    with path.open("rb") as file:
+      self.digest = hashlib.file_digest(file, "sha256").digest()
+
+  def __len__(self) -> int:
+    return len(self.time)
+
+  def _keep(self, piece: Capture, path: Path, *, is_first: bool) -> None:
+    hardware = Hardware(piece.radio, piece.antennas, piece.subcarriers)
+    if not is_first and hardware != self.hardware:
+      raise WipidError(
+        f"{path} changes from {self.hardware} to {hardware}. Cut it there."
+      )
+    if not np.isfinite(piece.amplitude).all():
+      raise WipidError(f"{path} holds NaN or infinity. Mend or remove it.")
+    self.hardware = hardware
+    self._scratch.write(np.ascontiguousarray(piece.amplitude, np.float32).data)
+
+  def amplitudes(self, packets: np.ndarray) -> Iterator[np.ndarray]:
+    """The packets at these indices, in float32 blocks `[P, A, S]` of a few MB."""
+    shape = self.hardware.antennas, self.hardware.subcarriers
+    size = 4 * shape[0] * shape[1]
+    count = max(1, _BLOCK_BYTES // size)
+    for start in range(0, len(packets), count):
+      block = packets[start : start + count]
+      for run in np.split(block, np.flatnonzero(np.diff(block) != 1) + 1):
+        self._scratch.seek(int(run[0]) * size)
+        data = self._scratch.read(len(run) * size)
+        yield np.frombuffer(data, np.float32).reshape(-1, *shape)
+
+
+def _pieces(path: Path, options: ReadOptions) -> Iterator[Capture]:
+  """Streams a file. Failing to read it is bad input, unlike failing to write."""
+  try:
+    yield from stream_capture(path, options)
+  except OSError as error:
+    raise WipidError(f"{path} cannot be read ({error.strerror or error}).") from None

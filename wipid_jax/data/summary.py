@@ -1,0 +1,170 @@
+"""What became of every file, packet and byte in a conversion."""
+
+import collections
+import dataclasses
+import enum
+from collections.abc import Iterator
+from typing import Any
+
+from wipid_jax.capture import Skipped, Tally
+from wipid_jax.data.dataset import Dataset, is_npz
+from wipid_jax.data.profile import describe_rates
+from wipid_jax.data.splits import make_split
+from wipid_jax.data.windows import list_windows
+from wipid_jax.data.wording import counted, name_some
+from wipid_jax.errors import WipidError
+
+_NAMED_FILES = 20
+
+
+class Fate(enum.StrEnum):
+  CONVERTED = "converted"
+  UNREADABLE = "unreadable"
+  TOO_SHORT = "too short"
+  OTHER_HARDWARE = "of another radio or shape"
+  DUPLICATE = "duplicate"
+  UNLABELLED = "unlabelled"
+  STRAY = "stray"
+
+
+@dataclasses.dataclass
+class Outcome:
+  """What became of one file.
+
+  Attributes:
+    name: Its path from the source folder.
+    reason: Why it was left out.
+    packets: How many were read.
+    left_out: Packets that were read but not kept, by reason.
+    padding: Packets added to fill its one window.
+    skipped: What the reader could not use, by reason.
+  """
+
+  name: str
+  fate: Fate
+  person: str = ""
+  reason: str = ""
+  packets: int = 0
+  left_out: Tally = dataclasses.field(default_factory=Tally)
+  padding: int = 0
+  skipped: Tally = dataclasses.field(default_factory=Tally)
+
+
+@dataclasses.dataclass(frozen=True)
+class Summary:
+  """A finished conversion; `str` gives it in words.
+
+  Attributes:
+    out: Where the dataset was written.
+    dataset: Its table of segments. To read its packets, open `out`.
+  """
+
+  out: str
+  dataset: Dataset
+  outcomes: list[Outcome]
+  notes: list[str]
+
+  @property
+  def windows(self) -> int:
+    return len(list_windows(self.dataset, self.dataset.spans))
+
+  def to_json(self) -> dict[str, Any]:
+    return {
+      "out": self.out,
+      "people": self.dataset.people,
+      "windows": self.windows,
+      "input_shape": self.dataset.input_shape,
+      "simulated": self.dataset.simulated,
+      "confounds": self.dataset.confounds,
+      "notes": self.notes,
+      "files": [_outcome_to_json(outcome) for outcome in self.outcomes],
+    }
+
+  def __str__(self) -> str:
+    warnings = [f"Warning: {sentence}" for sentence in self.dataset.confounds]
+    notes = [f"Note: {note}" for note in self.notes]
+    sections = self._headline(), self._files(), self._packets(), self._split()
+    return "\n".join(line for lines in (*sections, warnings, notes) for line in lines)
+
+  def _headline(self) -> Iterator[str]:
+    dataset, profile = self.dataset, self.dataset.profile
+    people = counted(len(dataset.people), "person", "people")
+    shape = " x ".join(map(str, dataset.input_shape))
+    simulated = ", simulated" if dataset.simulated else ""
+    windows = counted(self.windows, "window")
+    yield f"Wrote {self.out}: {people}, {windows} of {shape}{simulated}."
+    yield f"People: {name_some(dataset.people, 12)}"
+    facts = [profile.radio, *(f"{width} MHz" for width in profile.bandwidths)]
+    if profile.lowest_rate_hz and profile.highest_rate_hz:
+      facts.append(describe_rates(profile.lowest_rate_hz, profile.highest_rate_hz))
+    if any(facts):
+      yield f"Radio: {', '.join(filter(None, facts))}"
+
+  def _files(self) -> Iterator[str]:
+    yield f"Files: {len(self.outcomes):,}"
+    for fate in Fate:
+      outcomes = [outcome for outcome in self.outcomes if outcome.fate == fate]
+      names = name_some(outcome.name for outcome in outcomes)
+      if not outcomes:
+        continue
+      if fate == Fate.CONVERTED:
+        yield f"  {len(outcomes):,} converted"
+      elif fate in (Fate.STRAY, Fate.UNLABELLED):
+        yield f"  {len(outcomes):,} {fate} ({outcomes[0].reason}): {names}"
+      else:
+        yield f"  {len(outcomes):,} {fate}:"
+        yield from (f"    {outcome.reason}" for outcome in outcomes[:_NAMED_FILES])
+        if len(outcomes) > _NAMED_FILES:
+          yield f"    and {len(outcomes) - _NAMED_FILES:,} more; --json lists them all"
+
+  def _packets(self) -> Iterator[str]:
+    kept = len(self.dataset.time)
+    yield f"Packets: {sum(o.packets for o in self.outcomes):,} read, {kept:,} kept"
+    yield from self._tally("left_out", "left out")
+    if padded := [outcome.padding for outcome in self.outcomes if outcome.padding]:
+      recordings = counted(len(padded), "recording")
+      yield f"  {counted(sum(padded), 'packet')} added: {recordings} padded to a window"
+    if spare := kept - self.windows * self.dataset.window:
+      use = (
+        "are not in the .npz" if is_npz(self.out) else "serve splits and random crops"
+      )
+      yield f"  {spare:,} of those kept lie after a last whole window, and {use}"
+    if lines := list(self._tally("skipped", "skipped")):
+      yield from ("Not read as CSI:", *lines)
+
+  def _tally(self, field: str, verb: str) -> Iterator[str]:
+    total, names = Tally(), collections.defaultdict(list)
+    for outcome in self.outcomes:
+      total.merge(getattr(outcome, field))
+      for reason in getattr(outcome, field):
+        names[reason].append(outcome.name)
+    for reason, amount in total.items():
+      yield f"  {_amount(amount)} {verb}: {reason} ({name_some(names[reason], 2)})"
+
+  def _split(self) -> Iterator[str]:
+    try:
+      split = make_split(self.dataset)
+    except WipidError as error:
+      yield f"Warning: {error}"
+      return
+    train, validation, test = (
+      len(list_windows(self.dataset, spans))
+      for spans in (split.train, split.validation, split.test)
+    )
+    yield (
+      f"Default split: {split.kind}, with {train:,} training, "
+      f"{validation:,} validation and {test:,} test windows"
+    )
+    yield f"  {split.shows}"
+
+
+def _amount(amount: Skipped) -> str:
+  sizes = {"packet": amount.packets, "byte": amount.bytes}
+  return ", ".join(counted(count, unit) for unit, count in sizes.items() if count)
+
+
+def _outcome_to_json(outcome: Outcome) -> dict[str, Any]:
+  return vars(outcome) | {
+    "left_out": {why: amount.packets for why, amount in outcome.left_out.items()},
+    "skipped": {why: vars(amount) for why, amount in outcome.skipped.items()},
+  }
