@@ -31,9 +31,9 @@ _PARTS = np.array([
   [0.0, 0.4, 0.50, 0.6, 0.0],
   [0.0, 0.0, 0.28, 0.6, 0.0],  # Legs.
 ])  # fmt: skip
-_STANCE_M = 0.008
+_STANCE_M = 0.005
 _SWAY_M = 0.002
-_DRIFT_M = 0.004
+_DRIFT_M = 0.003
 
 
 @dataclasses.dataclass(frozen=True)

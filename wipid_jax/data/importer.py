@@ -42,7 +42,9 @@ class Importer:
 
   def add(self, name: str, label: Label) -> Outcome:
     """Converts a file, or says why not. Only a conflict of labels is an error."""
-    with tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES, dir=self.folder) as scratch:
+    with tempfile.SpooledTemporaryFile(
+      _IN_MEMORY_BYTES, dir=str(self.folder)
+    ) as scratch:
       try:
         spool = Spool(self.source / name, self.options, scratch)
       except WipidError as error:

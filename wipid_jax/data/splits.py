@@ -195,7 +195,7 @@ class _PersonSplitter:
 
   def _shuffle(self, spans: Spans) -> list[Spans]:
     """Recordings or events at random, any first few spread over the sessions."""
-    ranked = []
+    ranked: list[tuple[float, Spans]] = []
     for session in self._by(spans, "session").values():
       groups = list(self._by(session, "group").values())
       rank = (self.random.permutation(len(groups)) + self.random.random()) / len(groups)
@@ -215,7 +215,8 @@ def _cut_end(spans: Spans, packets: int, window: int) -> tuple[Spans, Spans]:
 
   Nothing is cut where no window would be left.
   """
-  start, end = list(spans), []
+  start = list(spans)
+  end: Spans = []
   while start and (not end or 2 * packets >= window):
     last = start.pop()
     cut = last.stop - max(packets, window)
