@@ -1,10 +1,13 @@
 """What every format's reader takes, gives and raises."""
 
 import dataclasses
+import re
 from typing import Protocol
 
 from wipid_jax.capture.packets import Capture
 from wipid_jax.errors import WipidError
+
+MAC_PATTERN = r"(?:[0-9A-Fa-f]{2}:){5}[0-9A-Fa-f]{2}"
 
 
 class NotACapture(WipidError):
@@ -19,12 +22,21 @@ class ReadOptions:
     chip: The chip that made a Nexmon capture, such as "43455c0".
     key: The variable to read from a `.mat` or `.npz` file.
     axes: An array's axes in order, such as "AST": T time, A antennas,
-      S subcarriers, X transmit streams, N samples.
+      S subcarriers, X transmit streams. Where antennas and subcarriers share an
+      axis, commas divide the axes and a number stands for A, as in "3S,T".
+    sender: The MAC address of the one transmitter to keep, for Nexmon and ESP32.
   """
 
   chip: str | None = None
   key: str | None = None
   axes: str | None = None
+  sender: str | None = None
+
+  def __post_init__(self) -> None:
+    if self.sender is not None and not re.fullmatch(MAC_PATTERN, self.sender):
+      raise WipidError(
+        f"--sender={self.sender} is not a MAC address. Write it as 3c:71:bf:6d:2a:78."
+      )
 
 
 class Decoder(Protocol):

@@ -1,6 +1,5 @@
 """Intel 5300 logs, as the Linux 802.11n CSI Tool writes and streams them."""
 
-import dataclasses
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -8,8 +7,15 @@ from pathlib import Path
 import numpy as np
 
 from wipid_jax.capture.clock import Clock
-from wipid_jax.capture.intel_records import Framer, Records, find_headers
-from wipid_jax.capture.packets import Capture, Tally
+from wipid_jax.capture.intel_records import (
+  FRAME_CODE,
+  HEADER,
+  Framer,
+  Records,
+  find_headers,
+  matrix_size,
+)
+from wipid_jax.capture.packets import ALL_ZERO, Capture, Tally
 
 NAME = "intel5300"
 ANTENNAS, SUBCARRIERS = 3, 30
@@ -23,6 +29,14 @@ _STREAM_FACTOR = np.array([np.nan, 1, 2, 10**0.45])
 def recognises(head: bytes) -> bool:
   """Whether a CSI record starts anywhere in `head`."""
   return bool(len(find_headers(bytearray(head))))
+
+
+def holds_only_frames(head: bytes) -> bool:
+  """Whether `head` starts as a log of received frames, two in a row, does."""
+  second = 2 + int.from_bytes(head[:2], "big")
+  return second > 2 and head[2:3] == head[second + 2 : second + 3] == bytes(
+    [FRAME_CODE]
+  )
 
 
 def with_length(datagram: bytes) -> bytes:
@@ -63,32 +77,27 @@ class IntelDecoder:
     return self._decode(*self._framer.split(b"", final=True))
 
   def _decode(self, records: Records, skipped: Tally) -> Capture:
-    def require(good: np.ndarray, reason: str) -> Records:
-      skipped.add(reason, (~good).sum(), records.sizes[~good].sum())
-      return records if good.all() else records[good]
-
     if len(records):
-      ports = ports_in_use(records.headers)
-      records = require(
-        ports.sum(axis=1) == records.headers["nrx"], "bad antenna order"
-      )
-      records = require(records.headers["rssi"].any(axis=1), "no signal strength")
+      records = records[usable(records.headers, skipped)]
     if not len(records):
       return Capture.empty(
         ANTENNAS, SUBCARRIERS, format=NAME, radio=NAME, skipped=skipped
       )
-    raw = _unpack(records)
-    power = total_power(raw)
-    if not power.all():
-      records, raw, power = (
-        require(power > 0, "all-zero CSI"),
-        raw[power > 0],
-        power[power > 0],
-      )
-    capture = scaled_capture(
-      raw[..., 0].swapaxes(1, 2), power, records.headers, self._clock
-    )
-    return dataclasses.replace(capture, skipped=skipped)
+    return scale(_unpack(records), records.headers, self._clock, skipped)
+
+
+def usable(headers: np.ndarray, skipped: Tally) -> np.ndarray:
+  """Which of `[P]` headers can be placed and scaled. The others are tallied."""
+  placed = ports_in_use(headers).sum(axis=1) == headers["nrx"]
+  heard = headers["rssi"].any(axis=1)
+  _tally(skipped, "with a bad antenna order", headers[~placed])
+  _tally(skipped, "without signal strength", headers[placed & ~heard])
+  return placed & heard
+
+
+def _tally(skipped: Tally, reason: str, headers: np.ndarray) -> None:
+  sizes = HEADER.itemsize + matrix_size(headers["nrx"], headers["ntx"])
+  skipped.add(reason, len(headers), sizes.sum())
 
 
 def ports_in_use(headers: np.ndarray) -> np.ndarray:
@@ -100,17 +109,16 @@ def ports_in_use(headers: np.ndarray) -> np.ndarray:
   return np.unpackbits(mask[:, None], axis=1, count=ANTENNAS, bitorder="little") > 0
 
 
-def total_power(raw: np.ndarray) -> np.ndarray:
-  """The sum of squared magnitudes in each packet of complex128 `[P, ...]`."""
-  parts = raw.reshape(len(raw), -1).view(np.float64)
-  return np.einsum("pi,pi->p", parts, parts)
-
-
-def scaled_capture(
-  raw: np.ndarray, power: np.ndarray, headers: np.ndarray, clock: Clock
+def scale(
+  raw: np.ndarray, headers: np.ndarray, clock: Clock, skipped: Tally
 ) -> Capture:
-  """Scales stream 0, `[P, 3, 30]`, given the `[P]` power of all streams."""
-  csi = raw.astype(np.complex64, order="C")
+  """The scaled first stream of complex128 raw CSI, `[P, 30, 3, Ntx]`."""
+  parts = raw.view(np.float64)
+  power = np.einsum("psax,psax->p", parts, parts)
+  if not power.all():
+    _tally(skipped, ALL_ZERO, headers[power == 0])
+    raw, headers, power = (array[power > 0] for array in (raw, headers, power))
+  csi = raw[..., 0].swapaxes(1, 2).astype(np.complex64, order="C")
   csi.view(np.float32)[...] *= _gain(power, headers).astype(np.float32)[:, None, None]
   return Capture.from_array(
     csi,
@@ -120,6 +128,7 @@ def scaled_capture(
     streams=headers["ntx"],
     format=NAME,
     radio=NAME,
+    skipped=skipped,
   )
 
 

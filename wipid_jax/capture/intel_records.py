@@ -9,7 +9,7 @@ import dataclasses
 
 import numpy as np
 
-from wipid_jax.capture.packets import Tally
+from wipid_jax.capture.packets import CUT, DAMAGED, NO_CSI, Tally
 
 CSI_CODE, FRAME_CODE = 0xBB, 0xC1
 HEADER = np.dtype(
@@ -29,8 +29,6 @@ HEADER = np.dtype(
     ("rate", "<u2"),
   ]
 )
-OTHER_RECORDS = "records without CSI"
-CUT, DAMAGED = "cut short", "damaged"
 
 _LONGEST_RECORD = 2 + 0xFFFF
 # The last bytes of any record could be the length that starts another.
@@ -80,13 +78,13 @@ def find_headers(buffer: bytearray) -> Records:
   octets = np.frombuffer(buffer, np.uint8)
   places = max(len(buffer) - HEADER.itemsize + 1, 0)
   starts = np.flatnonzero(octets[2 : 2 + places] == CSI_CODE)
-  starts = starts[octets[starts + HEADER.fields["nrx"][1]] <= 3]  # type: ignore[index]
   everywhere = np.ndarray(places, f"V{HEADER.itemsize}", buffer, strides=1)
   headers = everywhere[starts].view(HEADER)
   nrx, ntx, stated = headers["nrx"], headers["ntx"], headers["length"]
   size = matrix_size(nrx, ntx)
   length = size + HEADER.itemsize - 2
-  sound = (nrx >= 1) & (ntx >= 1) & (ntx <= 3) & (headers["matrix_size"] == size)
+  sound = (np.minimum(nrx, ntx) >= 1) & (np.maximum(nrx, ntx) <= 3)
+  sound &= headers["matrix_size"] == size
   # Some live tools send the length in host order. No length is valid both ways.
   sound &= (stated == length) | (stated.byteswap() == length)
   return Records(buffer, headers, starts, starts + 2 + length)[sound]
@@ -179,7 +177,7 @@ class Framer:
     self._pass_gap(starts[0], closed=True)
     after, before = ends[: len(starts) - 1], starts[1:]
     single = self._is_one_record(after, before)
-    self._skipped.add(OTHER_RECORDS, single.sum())
+    self._skipped.add(NO_CSI, single.sum())
     for i in np.flatnonzero((after < before) & ~single):
       self._position = after[i]
       self._pass_gap(before[i], closed=True)
@@ -201,7 +199,7 @@ class Framer:
       else:
         self._adrift = True
         break
-      self._skipped.add(OTHER_RECORDS, 1)
+      self._skipped.add(NO_CSI, 1)
     if (closed or self._adrift) and self._position < stop:
       self._skipped.add(DAMAGED, size=stop - self._position)
       self._position = stop

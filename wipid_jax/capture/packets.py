@@ -9,7 +9,14 @@ import numpy as np
 from wipid_jax.capture.clock import BREAK_S
 from wipid_jax.errors import WipidError
 
-_PER_PACKET = ("amplitude", "csi", "time", "present", "bandwidth", "streams")
+_PER_PACKET = ("amplitude", "csi", "time", "present", "bandwidth", "streams", "sender")
+
+# Reasons for leaving something out that several formats share.
+CUT = "cut short"
+DAMAGED = "damaged"
+NO_CSI = "without CSI"
+ALL_ZERO = "with all-zero CSI"
+OTHER_WIDTH = "of another bandwidth"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,6 +46,17 @@ class Tally(dict[str, Skipped]):
     for reason, amount in skipped.items():
       self.add(reason, amount.packets, amount.bytes)
 
+  def __str__(self) -> str:
+    return "; ".join(_phrase(reason, amount) for reason, amount in self.items())
+
+
+def _phrase(reason: str, amount: Skipped) -> str:
+  size = f"{amount.bytes:,} byte{'s' * (amount.bytes != 1)}"
+  if not amount.packets:
+    return f"{size} {reason}"
+  records = f"{amount.packets:,} record{'s' * (amount.packets != 1)} {reason}"
+  return f"{records} ({size})" if amount.bytes else records
+
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Capture:
@@ -52,6 +70,7 @@ class Capture:
     present: `[P, A]` bool; whether the antenna took part.
     bandwidth: `[P]` MHz; 0 where unknown.
     streams: `[P]` spatial streams that the packet had.
+    sender: `[P]` the transmitter's MAC address as a number, where it is known.
     format: The kind of file or stream.
     radio: The hardware; "" where unknown.
     skipped: What was left out, by reason.
@@ -63,6 +82,7 @@ class Capture:
   present: np.ndarray
   bandwidth: np.ndarray
   streams: np.ndarray
+  sender: np.ndarray | None = None
   format: str = "array"
   radio: str = ""
   skipped: Mapping[str, Skipped] = dataclasses.field(default_factory=dict)
@@ -81,7 +101,7 @@ class Capture:
     """Wraps complex CSI or real amplitudes, `[P, A, S]`.
 
     An antenna counts as present where it is not all zero, unless `present` is
-    given. `source` is any of `format`, `radio` and `skipped`.
+    given. `source` is any of `sender`, `format`, `radio` and `skipped`.
     """
     csi = values.astype(np.complex64, copy=False) if np.iscomplexobj(values) else None
     amplitude = values.astype(np.float32, copy=False) if csi is None else np.abs(csi)

@@ -8,17 +8,18 @@ from wipid_jax.capture import ReadOptions
 
 
 def define(values: flags.FlagValues) -> None:
-  """Adds `--chip`, `--key` and `--axes` to the calling command's flags."""
+  """Adds `--chip`, `--key`, `--axes` and `--sender` to the calling command's flags."""
   # absl lists a flag in the help of the module that it is filed under.
   command = sys._getframe(1).f_globals["__name__"]
   for name, about in {
     "chip": "The chip of a Nexmon capture: 4339, 43455c0, 4358 or 4366c0.",
     "key": "The variable to read from a .mat or .npz file that has several.",
     "axes": "An array's axes in order, such as AST: T time, A antennas, "
-    "S subcarriers, X transmit streams, N samples.",
+    "S subcarriers, X transmit streams. 3S,T is 3 antennas' subcarriers by time.",
+    "sender": "Keep one transmitter of a Nexmon or ESP32 capture, by MAC address.",
   }.items():
     flags.DEFINE_string(name, None, about, flag_values=values, module_name=command)
 
 
 def options(values: flags.FlagValues) -> ReadOptions:
-  return ReadOptions(chip=values.chip, key=values.key, axes=values.axes)
+  return ReadOptions(values.chip, values.key, values.axes, values.sender)

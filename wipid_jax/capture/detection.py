@@ -1,0 +1,73 @@
+"""Recognises a radio's stream by its content."""
+
+import dataclasses
+
+from wipid_jax.capture import atheros, esp32, intel, nexmon
+from wipid_jax.capture.decoder import Decoder, ReadOptions
+from wipid_jax.capture.packets import DAMAGED, Capture, Tally
+
+_MOST_HELD = 1 << 15  # Bytes of a stream that is not recognised yet.
+
+
+def decoder_for(
+  head: bytes, options: ReadOptions, *, live: bool = False
+) -> Decoder | None:
+  """A fresh decoder for the stream that starts with `head`; None if none fits."""
+  decoder: Decoder | None
+  if nexmon.recognises(head):
+    decoder = nexmon.NexmonDecoder(head, options.chip)
+  elif intel.recognises(head):
+    decoder = intel.IntelDecoder(live=live)
+  elif (decoder := atheros.recognise(head)) is None and esp32.recognises(head):
+    decoder = esp32.Esp32Decoder()
+  return _OneSender(decoder, options.sender) if decoder and options.sender else decoder
+
+
+class AutoDecoder:
+  """A decoder for live input of any radio, which the first record reveals."""
+
+  def __init__(self, options: ReadOptions | None = None, *, live: bool = True) -> None:
+    self._options = options or ReadOptions()
+    self._live = live
+    self._head = b""
+    self._decoder: Decoder | None = None
+
+  def feed(self, chunk: bytes) -> Capture:
+    if self._decoder:
+      return self._decoder.feed(chunk)
+    head = self._head + chunk
+    self._decoder = decoder_for(head, self._options, live=self._live)
+    if self._decoder:
+      return self._decoder.feed(head)
+    self._head = head[-_MOST_HELD:]
+    return _unrecognised(len(head) - len(self._head))
+
+  def finish(self) -> Capture:
+    return self._decoder.finish() if self._decoder else _unrecognised(len(self._head))
+
+
+def _unrecognised(size: int) -> Capture:
+  skipped = Tally()
+  skipped.add(DAMAGED, size=size)
+  return Capture.empty(format="unknown", skipped=skipped)
+
+
+class _OneSender:
+  """Keeps the packets of one transmitter, where the format names it."""
+
+  def __init__(self, decoder: Decoder, address: str) -> None:
+    self._decoder = decoder
+    self._sender = int(address.replace(":", ""), 16)
+
+  def feed(self, chunk: bytes) -> Capture:
+    return self._keep(self._decoder.feed(chunk))
+
+  def finish(self) -> Capture:
+    return self._keep(self._decoder.finish())
+
+  def _keep(self, capture: Capture) -> Capture:
+    if capture.sender is None:
+      return capture
+    kept, skipped = capture[capture.sender == self._sender], Tally(capture.skipped)
+    skipped.add("from other transmitters", len(capture) - len(kept))
+    return dataclasses.replace(kept, skipped=skipped)

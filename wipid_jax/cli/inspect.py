@@ -1,0 +1,138 @@
+"""Shows what captures hold, what was left out, and whether they are any good.
+
+Usage: wipid inspect FILE... [--plot=PNG] [--json]
+"""
+
+import dataclasses
+import json
+import sys
+import textwrap
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from absl import flags
+
+from wipid_jax import storage
+from wipid_jax.capture import stream_capture
+from wipid_jax.capture.survey import GAP_S, Survey
+from wipid_jax.cli import read_flags
+from wipid_jax.errors import WipidError
+
+TAKES_PATHS = True
+_PLOT_FORMATS = ("png", "svg", "pdf")
+_LONGEST_MIX = 6
+
+
+def define(values: flags.FlagValues) -> None:
+  flags.DEFINE_string(
+    "plot", None, "Draw one capture to this .png, .svg or .pdf.", flag_values=values
+  )
+  flags.DEFINE_bool("json", False, "Print one JSON object a file.", flag_values=values)
+  flags.DEFINE_integer(
+    "window", 500, "The packets in a window, for the verdict.", 1, flag_values=values
+  )
+  read_flags.define(values)
+
+
+def run(values: flags.FlagValues, paths: Sequence[str]) -> int:
+  if values.plot is not None and (
+    len(paths) > 1 or _format(values.plot) not in _PLOT_FORMATS
+  ):
+    raise WipidError(
+      "--plot draws one capture to a .png, .svg or .pdf: --plot=a.png FILE."
+    )
+  if not paths:
+    raise WipidError("Name a capture: wipid inspect FILE...")
+  options, status = read_flags.options(values), 0
+  for path in paths:
+    try:
+      survey = Survey.of(stream_capture(path, options))
+    except WipidError as error:
+      print(f"wipid: {error}", file=sys.stderr)
+      status = 1
+      continue
+    if values.json:
+      print(json.dumps(_as_json(path, survey, values.window)), flush=True)
+    else:
+      print(_as_text(path, survey, values.window), end="\n\n", flush=True)
+    if values.plot:
+      _plot(survey, Path(path).name, values.plot)
+  return status
+
+
+def _format(path: str) -> str:
+  return Path(path).suffix.lower().removeprefix(".")
+
+
+def _plot(survey: Survey, title: str, path: str) -> None:
+  from wipid_jax.capture import plot  # Matplotlib takes longer than all the rest.
+
+  with storage.atomic_file(path) as file:
+    plot.draw(survey, title).savefig(file, format=_format(path), dpi=120)
+  print(f"Wrote {path}", file=sys.stderr)
+
+
+def _as_json(path: str, survey: Survey, window: int) -> dict[str, Any]:
+  return {
+    "path": path,
+    "format": survey.sample.format,
+    "radio": survey.sample.radio,
+    "packets": survey.packets,
+    "antennas": survey.sample.antennas,
+    "subcarriers": survey.sample.subcarriers,
+    "duration_s": survey.duration_s,
+    "rate_hz": survey.rate_hz,
+    "gaps": len(survey.gaps),
+    "longest_run": survey.longest_run,
+    "mixes": survey.mixes,
+    "skipped": {why: dataclasses.asdict(n) for why, n in survey.skipped.items()},
+    "skipped_bytes": sum(amount.bytes for amount in survey.skipped.values()),
+    "verdict": survey.verdict(window),
+    "warnings": survey.warnings(),
+  }
+
+
+def _as_text(path: str, survey: Survey, window: int) -> str:
+  sample = survey.sample
+  shape = f"{sample.antennas} x {sample.subcarriers} (antennas x subcarriers)"
+  rows = [
+    ("format", ", ".join(filter(None, dict.fromkeys([sample.format, sample.radio])))),
+    ("packets", f"{survey.packets:,} of {shape}"),
+    *_timing(survey),
+    *((name, _mix(mix)) for name, mix in survey.mixes.items() if mix),
+    ("left out", str(survey.skipped) or "nothing"),
+    ("verdict", survey.verdict(window)),
+    *(("", f"- {warning}") for warning in survey.warnings()),
+  ]
+  return "\n".join([path, *(_row(name, text) for name, text in rows)])
+
+
+def _row(name: str, text: str) -> str:
+  indent = " " * (13 if name else 15)
+  return textwrap.fill(
+    text, 88, initial_indent=f"  {name:<11}", subsequent_indent=indent
+  )
+
+
+def _timing(survey: Survey) -> list[tuple[str, str]]:
+  if survey.duration_s is None:
+    return []
+  gaps = f"none over {GAP_S:g} s"
+  if len(survey.gaps):
+    gaps = (
+      f"{len(survey.gaps):,} over {GAP_S:g} s, the longest {survey.gaps.max():,.1f} s"
+    )
+  return [
+    ("duration", f"{survey.duration_s:,.2f} s"),
+    ("rate", f"{survey.rate_hz:,.1f} packets/s"),
+    ("gaps", gaps),
+  ]
+
+
+def _mix(counts: Mapping[str, int]) -> str:
+  if len(counts) == 1:
+    return next(iter(counts))
+  parts = [f"{label} in {n:,}" for label, n in counts.items()]
+  more = [f"{len(parts) - _LONGEST_MIX} more"] if len(parts) > _LONGEST_MIX else []
+  return ", ".join(parts[:_LONGEST_MIX] + more)
