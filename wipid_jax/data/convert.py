@@ -2,7 +2,6 @@
 
 import collections
 import contextlib
-import dataclasses
 import functools
 import tempfile
 from collections.abc import Iterator
@@ -59,13 +58,11 @@ def convert(
     return _convert_npz(source, out, window, has_flags=has_flags)
 
   chosen = _choose_layout(layout, pattern, manifest)
-  chosen = dataclasses.replace(chosen, window=window or chosen.window)
-  options = options or ReadOptions()
-  options = dataclasses.replace(options, key=options.key or chosen.key)
+  chosen = chosen.overridden(window, options or ReadOptions())
   listing = chosen.list_files(source)
   _require_labels(source, listing)
   with _draft_folder(out) as folder:
-    importer = Importer(source, folder, chosen, options, windows_per_recording)
+    importer = Importer(source, folder, chosen, windows_per_recording)
     writer, outcomes = _import(importer, listing, strict=bool(manifest))
     simulated = any(Path(name).name == MARKER for name in listing.stray)
     dataset = writer.finish(

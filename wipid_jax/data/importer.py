@@ -5,7 +5,7 @@ import dataclasses
 import tempfile
 from pathlib import Path
 
-from wipid_jax.capture import NotACapture, ReadOptions
+from wipid_jax.capture import NotACapture
 from wipid_jax.data.labels import Label
 from wipid_jax.data.layouts import Layout
 from wipid_jax.data.selection import select
@@ -32,7 +32,6 @@ class Importer:
   source: Path
   folder: Path
   layout: Layout
-  options: ReadOptions
   limit: int | None
   writer: DatasetWriter | None = None
   hardware: collections.Counter[Hardware] = dataclasses.field(
@@ -46,7 +45,7 @@ class Importer:
       _IN_MEMORY_BYTES, dir=str(self.folder)
     ) as scratch:
       try:
-        spool = Spool(self.source / name, self.options, scratch)
+        spool = Spool(self.source / name, self.layout.options, scratch)
       except WipidError as error:
         fate = Fate.STRAY if isinstance(error, NotACapture) else Fate.UNREADABLE
         return Outcome(name, fate, label.person, str(error))
@@ -61,9 +60,7 @@ class Importer:
 
   def restart(self, writer: DatasetWriter) -> "Importer":
     """A fresh pass with the same settings."""
-    return Importer(
-      self.source, self.folder, self.layout, self.options, self.limit, writer
-    )
+    return Importer(self.source, self.folder, self.layout, self.limit, writer)
 
   def _duplicate(self, spool: Spool, outcome: Outcome) -> tuple[Fate, str] | None:
     first = self._seen.setdefault(spool.digest, outcome)

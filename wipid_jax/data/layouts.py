@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+from wipid_jax.capture import ReadOptions
 from wipid_jax.data.labels import Label, Listing, by_folders, list_files
 from wipid_jax.errors import WipidError
 
@@ -18,7 +19,7 @@ class Layout:
     window: The default window, in packets.
     publishes_windows: Whether windows are cut by count alone, even across gaps.
     step: The protocol keeps every `step`-th packet.
-    key: The default variable of `.mat` files.
+    options: Defaults for reading its files.
     shows: What a score on the published split shows.
   """
 
@@ -26,8 +27,14 @@ class Layout:
   window: int = 500
   publishes_windows: bool = False
   step: int = 1
-  key: str | None = None
+  options: ReadOptions = dataclasses.field(default_factory=ReadOptions)
   shows: str = ""
+
+  def overridden(self, window: int | None, options: ReadOptions) -> "Layout":
+    """The layout with whatever the user set in place of its defaults."""
+    given = {name: value for name, value in vars(options).items() if value}
+    options = dataclasses.replace(self.options, **given)
+    return dataclasses.replace(self, window=window or self.window, options=options)
 
 
 def _wiper81(source: Path) -> Listing:
@@ -91,7 +98,7 @@ LAYOUTS = {
     _ntu_fi,
     publishes_windows=True,
     step=4,
-    key="CSIamp",
+    options=ReadOptions(key="CSIamp", axes="3S,T"),
     shows="Tested on the published test folder, whose files name no day or room: "
     "this does not show how the model does on another day.",
   ),

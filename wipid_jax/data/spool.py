@@ -11,8 +11,7 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
-from wipid_jax.capture import Capture, ReadOptions, Tally, stream_capture
-from wipid_jax.errors import WipidError
+from wipid_jax.capture import ReadOptions, Tally, stream_capture
 
 _BLOCK_BYTES = 1 << 22
 
@@ -40,35 +39,21 @@ class Spool:
 
   def __init__(self, path: Path, options: ReadOptions, scratch: IO[bytes]):
     self._scratch = scratch
-    self.hardware = Hardware("", 0, 0)
     self.skipped = Tally()
     # These grow in place, where joining a list of pieces would double the memory.
     time, bandwidth = array.array("d"), array.array("h")
-    for piece in _pieces(path, options):
+    for piece in stream_capture(path, options):
       self.skipped.merge(piece.skipped)
-      if len(piece):
-        self._keep(piece, path, is_first=not time)
-        time.frombytes(piece.time.astype(np.float64).tobytes())
-        bandwidth.frombytes(piece.bandwidth.astype(np.int16).tobytes())
-    if not time:
-      raise WipidError(f"{path} holds no CSI packets. `wipid inspect` may say why.")
+      self.hardware = Hardware(piece.radio, piece.antennas, piece.subcarriers)
+      scratch.write(piece.amplitude.tobytes())
+      time.frombytes(piece.time.tobytes())
+      bandwidth.frombytes(piece.bandwidth.astype(np.int16).tobytes())
     self.time, self.bandwidth = np.asarray(time), np.asarray(bandwidth)
     with path.open("rb") as file:
       self.digest = hashlib.file_digest(file, "sha256").digest()
 
   def __len__(self) -> int:
     return len(self.time)
-
-  def _keep(self, piece: Capture, path: Path, *, is_first: bool) -> None:
-    hardware = Hardware(piece.radio, piece.antennas, piece.subcarriers)
-    if not is_first and hardware != self.hardware:
-      raise WipidError(
-        f"{path} changes from {self.hardware} to {hardware}. Cut it there."
-      )
-    if not np.isfinite(piece.amplitude).all():
-      raise WipidError(f"{path} holds NaN or infinity. Mend or remove it.")
-    self.hardware = hardware
-    self._scratch.write(np.ascontiguousarray(piece.amplitude, np.float32).data)
 
   def amplitudes(self, packets: np.ndarray) -> Iterator[np.ndarray]:
     """The packets at these indices, in float32 blocks `[P, A, S]` of a few MB."""
@@ -81,11 +66,3 @@ class Spool:
         self._scratch.seek(int(run[0]) * size)
         data = self._scratch.read(len(run) * size)
         yield np.frombuffer(data, np.float32).reshape(-1, *shape)
-
-
-def _pieces(path: Path, options: ReadOptions) -> Iterator[Capture]:
-  """Streams a file. Failing to read it is bad input, unlike failing to write."""
-  try:
-    yield from stream_capture(path, options)
-  except OSError as error:
-    raise WipidError(f"{path} cannot be read ({error.strerror or error}).") from None
