@@ -18,8 +18,8 @@ from wipid_jax.errors import WipidError
 MARKER = "SIMULATED.txt"
 RATE_HZ = 100
 _LOSS = 0.02
-_NOISE_COUNTS = 0.8
-_COUNTS = 28  # The deviation of the values after automatic gain control.
+_NOISE_COUNTS = 0.5
+_COUNTS = 32  # The typical magnitude of a value after automatic gain control.
 
 
 class _Stream(enum.IntEnum):
