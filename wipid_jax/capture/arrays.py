@@ -42,7 +42,7 @@ def stream_array(path: Path, kind: str, options: ReadOptions) -> Iterator[Captur
 
 def _flatten(variables: containers.Variables, prefix: str = "") -> containers.Variables:
   """Names the fields of structs as MATLAB does: `struct.field`."""
-  flat = {}
+  flat: containers.Variables = {}
   for name, value in variables.items():
     nested = isinstance(value, dict)
     flat |= _flatten(value, f"{prefix}{name}.") if nested else {prefix + name: value}
@@ -72,7 +72,7 @@ def _choose(variables: containers.Variables, key: str | None) -> Any:
   return variables[names[0]]
 
 
-def _capture(values: np.ndarray, **source: str) -> Capture:
+def _capture(values: np.ndarray, **source: Any) -> Capture:
   """The packets of `[P, A, S]` that are neither padding nor broken."""
   with np.errstate(over="ignore", invalid="ignore"):
     capture = Capture.from_array(np.array(values, order="C"), **source)

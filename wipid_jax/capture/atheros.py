@@ -77,8 +77,8 @@ class AtherosDecoder:
   def feed(self, chunk: bytes) -> Capture:
     return self._decode(*self._walker.split(chunk))
 
-  def finish(self) -> Capture:
-    return self._decode(*self._walker.split(b"", final=True))
+  def finish(self, chunk: bytes = b"") -> Capture:
+    return self._decode(*self._walker.split(chunk, final=True))
 
   def _decode(self, records: list[bytes], skipped: Tally) -> Capture:
     csi = np.zeros((len(records), ANTENNAS, self._tones), np.complex64)

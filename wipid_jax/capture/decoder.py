@@ -45,5 +45,5 @@ class Decoder(Protocol):
   def feed(self, chunk: bytes) -> Capture:
     """The packets that `chunk` settles, maybe none, and what was newly skipped."""
 
-  def finish(self) -> Capture:
-    """What was held back, now that the stream has ended."""
+  def finish(self, chunk: bytes = b"") -> Capture:
+    """The rest, now that the stream has ended, with `chunk` if there is one."""

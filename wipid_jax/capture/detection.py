@@ -4,7 +4,7 @@ import dataclasses
 
 from wipid_jax.capture import atheros, esp32, intel, nexmon
 from wipid_jax.capture.decoder import Decoder, ReadOptions
-from wipid_jax.capture.packets import DAMAGED, Capture, Tally
+from wipid_jax.capture.packets import DAMAGED, Capture, Tally, concatenate
 
 _MOST_HELD = 1 << 15  # Bytes of a stream that is not recognised yet.
 
@@ -42,8 +42,10 @@ class AutoDecoder:
     self._head = head[-_MOST_HELD:]
     return _unrecognised(len(head) - len(self._head))
 
-  def finish(self) -> Capture:
-    return self._decoder.finish() if self._decoder else _unrecognised(len(self._head))
+  def finish(self, chunk: bytes = b"") -> Capture:
+    fed = self.feed(chunk)
+    rest = self._decoder.finish() if self._decoder else _unrecognised(len(self._head))
+    return concatenate([fed, rest])
 
 
 def _unrecognised(size: int) -> Capture:
@@ -62,8 +64,8 @@ class _OneSender:
   def feed(self, chunk: bytes) -> Capture:
     return self._keep(self._decoder.feed(chunk))
 
-  def finish(self) -> Capture:
-    return self._keep(self._decoder.finish())
+  def finish(self, chunk: bytes = b"") -> Capture:
+    return self._keep(self._decoder.finish(chunk))
 
   def _keep(self, capture: Capture) -> Capture:
     if capture.sender is None:

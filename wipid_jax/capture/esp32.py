@@ -106,9 +106,8 @@ class Esp32Decoder:
     self._held = _end_of(held, skipped)
     return self._decode(lines, skipped)
 
-  def finish(self) -> Capture:
-    held, self._held = self._held, b""
-    return self._decode([held], Tally())
+  def finish(self, chunk: bytes = b"") -> Capture:
+    return self.feed(chunk + b"\n")
 
   def _decode(self, lines: list[bytes], skipped: Tally) -> Capture:
     rows = []

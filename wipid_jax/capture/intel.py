@@ -1,5 +1,9 @@
 """Intel 5300 logs, as the Linux 802.11n CSI Tool writes and streams them."""
 
+import contextlib
+import functools
+import math
+import os
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -24,11 +28,15 @@ UNKNOWN_NOISE = -127
 _ASSUMED_NOISE_DBM = -92
 # Power that the sender divides among 1, 2 or 3 streams: 0, 3 and 4.5 dB.
 _STREAM_FACTOR = np.array([np.nan, 1, 2, 10**0.45])
+_PORTS_OF_MASK = np.arange(8)[:, None] >> np.arange(ANTENNAS) & 1 == 1
+_DESCRIPTORS = Path("/proc/self/fd")
+_POWER = 10 ** (np.arange(256) / 10)  # By decibels.
+_PORT_POWER = np.append(0, _POWER[1:])  # An RSSI of 0 marks an unused port.
 
 
 def recognises(head: bytes) -> bool:
   """Whether a CSI record starts anywhere in `head`."""
-  return bool(len(find_headers(bytearray(head))))
+  return any(len(find_headers(bytearray(part))) for part in (head[:4096], head))
 
 
 def holds_only_frames(head: bytes) -> bool:
@@ -73,12 +81,12 @@ class IntelDecoder:
   def feed(self, chunk: bytes) -> Capture:
     return self._decode(*self._framer.split(chunk))
 
-  def finish(self) -> Capture:
-    return self._decode(*self._framer.split(b"", final=True))
+  def finish(self, chunk: bytes = b"") -> Capture:
+    return self._decode(*self._framer.split(chunk, final=True))
 
   def _decode(self, records: Records, skipped: Tally) -> Capture:
     if len(records):
-      records = records[usable(records.headers, skipped)]
+      records = records.where(usable(records.headers, skipped))
     if not len(records):
       return Capture.empty(
         ANTENNAS, SUBCARRIERS, format=NAME, radio=NAME, skipped=skipped
@@ -88,10 +96,10 @@ class IntelDecoder:
 
 def usable(headers: np.ndarray, skipped: Tally) -> np.ndarray:
   """Which of `[P]` headers can be placed and scaled. The others are tallied."""
-  placed = ports_in_use(headers).sum(axis=1) == headers["nrx"]
-  heard = headers["rssi"].any(axis=1)
-  _tally(skipped, "with a bad antenna order", headers[~placed])
-  _tally(skipped, "without signal strength", headers[placed & ~heard])
+  placed = np.bitwise_count(_port_masks(headers)) == headers["nrx"]
+  heard = functools.reduce(np.bitwise_or, headers["rssi"].T) > 0
+  _tally(skipped, "with a bad antenna order", headers.compress(~placed))
+  _tally(skipped, "without signal strength", headers.compress(placed & ~heard))
   return placed & heard
 
 
@@ -100,21 +108,21 @@ def _tally(skipped: Tally, reason: str, headers: np.ndarray) -> None:
   skipped.add(reason, len(headers), sizes.sum())
 
 
-def ports_in_use(headers: np.ndarray) -> np.ndarray:
-  """Which ports the receive chains were wired to, `[P, 3]` bool."""
-  mask = np.zeros(len(headers), np.uint8)
+def _port_masks(headers: np.ndarray) -> np.ndarray:
+  """A bit for each port that a receive chain was wired to, `[P]` uint8."""
+  wiring, nrx = headers["antenna_sel"].copy(), headers["nrx"].copy()
+  masks = np.zeros(len(headers), np.uint8)
   for chain in range(ANTENNAS):
-    port = headers["antenna_sel"] >> 2 * chain & 3
-    mask |= (chain < headers["nrx"]).view(np.uint8) << port
-  return np.unpackbits(mask[:, None], axis=1, count=ANTENNAS, bitorder="little") > 0
+    masks |= (chain < nrx).view(np.uint8) << (wiring >> 2 * chain & 3)
+  return masks & 0b111
 
 
 def scale(
   raw: np.ndarray, headers: np.ndarray, clock: Clock, skipped: Tally
 ) -> Capture:
   """The scaled first stream of complex128 raw CSI, `[P, 30, 3, Ntx]`."""
-  parts = raw.view(np.float64)
-  power = np.einsum("psax,psax->p", parts, parts)
+  parts = raw.reshape(len(raw), math.prod(raw.shape[1:])).view(np.float64)
+  power = np.vecdot(parts, parts)
   if not power.all():
     _tally(skipped, ALL_ZERO, headers[power == 0])
     raw, headers, power = (array[power > 0] for array in (raw, headers, power))
@@ -123,7 +131,7 @@ def scale(
   return Capture.from_array(
     csi,
     time=clock.seconds(headers["timestamp"]),
-    present=ports_in_use(headers),
+    present=_PORTS_OF_MASK.take(_port_masks(headers), axis=0),
     bandwidth=np.where(headers["rate"] & WIDE_CHANNEL, 40, 20),
     streams=headers["ntx"],
     format=NAME,
@@ -135,8 +143,7 @@ def scale(
 def _gain(power: np.ndarray, headers: np.ndarray) -> np.ndarray:
   """The factor of the CSI Tool's `get_scaled_csi`: it makes |H|^2 a linear SNR."""
   rssi, noise = headers["rssi"], headers["noise"]
-  received = np.where(rssi > 0, 10 ** (rssi / 10), 0).sum(axis=1)
-  received *= 10 ** (-(44.0 + headers["agc"]) / 10)
+  received = sum(_PORT_POWER.take(rssi.T)) / _POWER.take(headers["agc"]) / 10**4.4
   unit = received / (power / SUBCARRIERS)
   thermal = 10 ** (np.where(noise == UNKNOWN_NOISE, _ASSUMED_NOISE_DBM, noise) / 10)
   quantisation = unit * headers["nrx"] * headers["ntx"]
@@ -152,11 +159,24 @@ def _unpack(records: Records) -> np.ndarray:
   import csiread
 
   streams = int(records.headers["ntx"].max())
-  with tempfile.TemporaryDirectory(prefix="wipid-") as folder:
-    path = Path(folder, "checked.dat")
-    path.write_bytes(records.as_log())
+  with _scratch_file(records.as_log()) as path:
     reader = csiread.Intel(
-      str(path), ANTENNAS, streams, if_report=False, bufsize=len(records)
+      path, ANTENNAS, streams, if_report=False, bufsize=len(records)
     )
     reader.read()
   return reader.csi
+
+
+@contextlib.contextmanager
+def _scratch_file(content: bytearray) -> Iterator[str]:
+  """The path of a file that holds `content`: in memory, where the system can."""
+  if hasattr(os, "memfd_create") and _DESCRIPTORS.is_dir():
+    with open(os.memfd_create("wipid"), "wb") as file:
+      file.write(content)
+      file.flush()
+      yield str(_DESCRIPTORS / str(file.fileno()))
+  else:
+    with tempfile.TemporaryDirectory(prefix="wipid-") as folder:
+      path = Path(folder, "checked.dat")
+      path.write_bytes(content)
+      yield str(path)

@@ -30,6 +30,7 @@ HEADER = np.dtype(
   ]
 )
 
+_NRX_AT = 11
 _LONGEST_RECORD = 2 + 0xFFFF
 # The last bytes of any record could be the length that starts another.
 _LENGTH_BYTES = 2
@@ -52,10 +53,11 @@ class Records:
   def __len__(self) -> int:
     return len(self.starts)
 
-  def __getitem__(self, which: np.ndarray | slice) -> "Records":
-    return Records(
-      self.buffer, self.headers[which], self.starts[which], self.ends[which]
-    )
+  def where(self, keep: np.ndarray) -> "Records":
+    """The records that a `[P]` mask selects."""
+    # On headers, `compress` is many times faster than indexing.
+    kept = (array.compress(keep) for array in (self.headers, self.starts, self.ends))
+    return Records(self.buffer, *kept)
 
   @property
   def sizes(self) -> np.ndarray:
@@ -78,6 +80,7 @@ def find_headers(buffer: bytearray) -> Records:
   octets = np.frombuffer(buffer, np.uint8)
   places = max(len(buffer) - HEADER.itemsize + 1, 0)
   starts = np.flatnonzero(octets[2 : 2 + places] == CSI_CODE)
+  starts = starts[octets[starts + _NRX_AT] <= 3]  # Most are a byte of some matrix.
   everywhere = np.ndarray(places, f"V{HEADER.itemsize}", buffer, strides=1)
   headers = everywhere[starts].view(HEADER)
   nrx, ntx, stated = headers["nrx"], headers["ntx"], headers["length"]
@@ -87,7 +90,7 @@ def find_headers(buffer: bytearray) -> Records:
   sound &= headers["matrix_size"] == size
   # Some live tools send the length in host order. No length is valid both ways.
   sound &= (stated == length) | (stated.byteswap() == length)
-  return Records(buffer, headers, starts, starts + 2 + length)[sound]
+  return Records(buffer, headers, starts, starts + 2 + length).where(sound)
 
 
 class Framer:
@@ -111,16 +114,16 @@ class Framer:
     self._skipped = Tally()
     found = find_headers(self._buffer)
     waiting = bool(len(found)) and not final and not self._is_settled(found)
-    settled = found[:-1] if waiting else found
-    ends = self._true_ends(found, final)[: len(settled)]
-    whole = ends == settled.ends
-    self._skipped.add(CUT, (~whole).sum(), (ends - settled.starts)[~whole].sum())
+    settled = np.arange(len(found)) < len(found) - waiting
+    ends = np.where(settled, self._true_ends(found), found.starts)
+    cut = settled & (ends < found.ends)
+    self._skipped.add(CUT, cut.sum(), (ends - found.starts)[cut].sum())
     self._pass_gaps(found.starts, ends)
     if not waiting:
       self._pass_gap(len(self._buffer), closed=final)
     keep = max(self._position - _LENGTH_BYTES, 0)
     self._buffer, self._position = self._buffer[keep:], self._position - keep
-    return settled[whole], self._skipped
+    return found.where(settled & ~cut), self._skipped
 
   def _is_settled(self, found: Records) -> bool:
     """Whether no later byte can change the verdict on the last record."""
@@ -140,7 +143,7 @@ class Framer:
     field = self._buffer[at : at + 2]
     return int.from_bytes(field, "big"), int.from_bytes(field, "little")
 
-  def _true_ends(self, found: Records, final: bool) -> np.ndarray:
+  def _true_ends(self, found: Records) -> np.ndarray:
     """Where each record stops: early, if something else was written over it."""
     following = np.append(found.starts[1:], len(self._buffer))[: len(found)]
     if self._live:
@@ -175,13 +178,13 @@ class Framer:
     if not len(starts):
       return
     self._pass_gap(starts[0], closed=True)
-    after, before = ends[: len(starts) - 1], starts[1:]
+    after, before = ends[:-1], starts[1:]
     single = self._is_one_record(after, before)
     self._skipped.add(NO_CSI, single.sum())
     for i in np.flatnonzero((after < before) & ~single):
       self._position = after[i]
       self._pass_gap(before[i], closed=True)
-    self._position = int(ends[-1] if len(ends) == len(starts) else starts[-1])
+    self._position = int(ends[-1])
 
   def _pass_gap(self, stop: int, *, closed: bool) -> None:
     """Walks records of other kinds up to `stop`, which moves on unless `closed`."""

@@ -141,8 +141,8 @@ class NexmonDecoder:
     records, skipped = self._walker.split(chunk)
     return self._capture(self._group(records, skipped), skipped)
 
-  def finish(self) -> Capture:
-    records, skipped = self._walker.split(b"", final=True)
+  def finish(self, chunk: bytes = b"") -> Capture:
+    records, skipped = self._walker.split(chunk, final=True)
     packets = self._group(records, skipped)
     return self._capture([*packets, self._open] if self._open else packets, skipped)
 

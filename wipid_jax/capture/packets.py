@@ -109,7 +109,7 @@ class Capture:
       amplitude=amplitude,
       csi=csi,
       time=np.zeros(len(values)) if time is None else np.asarray(time, np.float64),
-      present=amplitude.any(axis=2) if present is None else present,
+      present=np.asarray(amplitude.any(axis=2)) if present is None else present,
       bandwidth=np.full(len(values), bandwidth, np.int32),
       streams=np.full(len(values), streams, np.int8),
       **source,

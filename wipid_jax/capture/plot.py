@@ -43,8 +43,9 @@ def _draw_history(axes: Axes, survey: Survey, antenna: int) -> AxesImage:
   # Each column shows the latest packet, so uneven arrival keeps a true time axis.
   columns = (np.arange(_COLUMNS) + 0.5) * end / _COLUMNS
   latest = np.searchsorted(time, columns, side="right") - 1
-  pauses = np.diff(time, append=end) > max(GAP_S, 4 * end / len(sample))
-  blank = ~sample.present[latest, antenna] | pauses[latest]
+  in_gap = np.diff(survey.time, append=0) > GAP_S
+  blank = ~sample.present[latest, antenna]
+  blank |= in_gap[np.searchsorted(survey.time, survey.time[0] + columns, "right") - 1]
   values = np.where(blank[:, None], np.nan, sample.amplitude[latest, antenna])
   axes.set(facecolor="0.85", ylabel=f"Antenna {antenna_name(antenna)}\nSubcarrier")
   extent = (0, end, -0.5, sample.subcarriers - 0.5)

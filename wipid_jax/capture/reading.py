@@ -1,6 +1,5 @@
 """Reads a capture file, recognised by its content and not by its name."""
 
-import functools
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
@@ -12,7 +11,7 @@ from wipid_jax.capture.packets import NO_CSI, Capture, Tally, concatenate
 from wipid_jax.errors import WipidError
 from wipid_jax.storage import PathLike
 
-CHUNK_BYTES = 1 << 20
+CHUNK_BYTES = 1 << 21
 
 _INTEL_CAUSES = (
   "The Intel 5300 measures only unencrypted 802.11n (HT) packets. Check that the "
@@ -90,10 +89,11 @@ def _decoder(head: bytes, options: ReadOptions) -> Decoder:
   )
 
 
-def _decode(decoder: Decoder, head: bytes, file: BinaryIO) -> Iterator[Capture]:
-  yield decoder.feed(head)
-  yield from map(decoder.feed, iter(functools.partial(file.read, CHUNK_BYTES), b""))
-  yield decoder.finish()
+def _decode(decoder: Decoder, chunk: bytes, file: BinaryIO) -> Iterator[Capture]:
+  while following := file.read(CHUNK_BYTES):
+    yield decoder.feed(chunk)
+    chunk = following
+  yield decoder.finish(chunk)
 
 
 def _with_packets(pieces: Iterator[Capture]) -> Iterator[Capture]:

@@ -1,0 +1,89 @@
+"""Times the Intel 5300 reader against bare csiread, and measures its memory.
+
+Usage: python tools/benchmark_decode.py [--long_mb=1000] [LOG...]
+"""
+
+import collections
+import functools
+import resource
+import tempfile
+import time
+import timeit
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import csiread
+import numpy as np
+from absl import app, flags
+
+from wipid_jax.capture import read_capture, stream_capture
+from wipid_jax.capture.intel_writer import encode
+
+LONG_MB = flags.DEFINE_integer("long_mb", 0, "Also stream a log of this size.")
+REPEATS = flags.DEFINE_integer("repeats", 7, "Timings of each; the best counts.")
+
+
+def random_csi(megabytes: float, streams: int) -> np.ndarray:
+  """Enough packets, `[P, 3, streams, 30]`, for a log of that size."""
+  packets = int(megabytes * 1e6) // (35 + 180 * streams) + 1
+  parts = np.random.default_rng(0).integers(-60, 60, (2, packets, 3, streams, 30))
+  return parts[0] + 1j * parts[1]
+
+
+def as_log(csi: np.ndarray) -> bytes:
+  return encode(csi, np.arange(len(csi)) / 1000)
+
+
+def bare_csiread(path: Path) -> np.ndarray:
+  reader = csiread.Intel(str(path), 3, 3, if_report=False)
+  reader.read()
+  return np.abs(reader.get_scaled_csi())
+
+
+def best_seconds(*jobs: Callable[[], object]) -> np.ndarray:
+  """The jobs take turns, so that a busy moment costs each the same."""
+  rounds = [
+    [timeit.timeit(job, number=1) for job in jobs] for _ in range(REPEATS.value)
+  ]
+  return np.min(rounds, axis=0)
+
+
+def compare(name: str, path: Path) -> None:
+  readers = [functools.partial(read, path) for read in (bare_csiread, read_capture)]
+  expected, capture = (read() for read in readers)
+  np.testing.assert_allclose(capture.amplitude, expected[..., 0].swapaxes(1, 2), 1e-5)
+  theirs, ours = path.stat().st_size / 1e6 / best_seconds(*readers)
+  print(f"| {name} | {theirs:.0f} | {ours:.0f} | {ours / theirs:.1f} |")
+
+
+def stream_long_log(path: Path, megabytes: int) -> None:
+  piece = as_log(random_csi(1, 1))
+  with path.open("wb") as file:
+    file.writelines([piece] * megabytes)
+  start = time.perf_counter()
+  collections.deque(stream_capture(path), maxlen=0)
+  seconds = time.perf_counter() - start
+  peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3  # Linux counts kB.
+  print(
+    f"Streaming {megabytes} MB: {seconds:.1f} s, peak resident memory {peak:.0f} MB\n"
+  )
+
+
+def main(argv: Sequence[str]) -> None:
+  with tempfile.TemporaryDirectory() as folder:
+    path = Path(folder, "log.dat")
+    if LONG_MB.value:  # First, because the peak never comes down.
+      stream_long_log(path, LONG_MB.value)
+    print("| Log | csiread, MB/s | `read_capture`, MB/s | Ratio |\n|---|---|---|---|")
+    for megabytes in (0.05, 1.5, 20):
+      for streams in (1, 2, 3):
+        path.write_bytes(as_log(random_csi(megabytes, streams)))
+        compare(f"{megabytes} MB, 3 x {streams}", path)
+  for log in map(Path, argv[1:]):
+    compare(log.name, log)
+  (seconds,) = best_seconds(functools.partial(as_log, random_csi(5, 1)))
+  print(f"\nWriting a 5 MB log, 3 x 1: {5 / seconds:.0f} MB/s")
+
+
+if __name__ == "__main__":
+  app.run(main)
