@@ -81,6 +81,10 @@ def test_a_bad_manifest_names_the_line(by_manifest, text, message):
     by_manifest(text)
 
 
+def test_dates_that_do_not_sort_by_name_get_a_note(by_manifest):
+  assert "by name, not by date" in str(by_manifest(PLAIN.replace("mon", "31/01/2024")))
+
+
 def test_another_encoding_is_refused_rather_than_guessed(by_manifest):
   with pytest.raises(WipidError, match="CSV UTF-8"):
     by_manifest(PLAIN, "gbk")

@@ -5,6 +5,8 @@ Axes: P packets, N windows, A antennas, S subcarriers, T packets in a window.
 
 from __future__ import annotations
 
+import mmap
+import os
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
@@ -135,12 +137,18 @@ def write_npz(dataset: Dataset, path: Path) -> None:
 
 
 def _each_window(dataset: Dataset, starts: np.ndarray) -> Iterator[np.ndarray]:
-  amplitude, fill = dataset.amplitude, dataset.has_absent_antennas
+  fill = dataset.has_absent_antennas
   for index, start in enumerate(starts):
-    if index % 128 == 0 and isinstance(amplitude, np.memmap) and amplitude.filename:
-      # A fresh map hands back the pages read so far, which count as memory in use.
-      amplitude = np.load(amplitude.filename, mmap_mode="r")
-    yield cut_windows(amplitude, [start], dataset.window, fill=fill)
+    yield cut_windows(dataset.amplitude, [start], dataset.window, fill=fill)
+    if index % 128 == 127:
+      _release_pages(dataset.amplitude)
+
+
+def _release_pages(array: np.ndarray) -> None:
+  """Hands back what was read of a mapped file, which counts as memory in use."""
+  base: object = array.base
+  if isinstance(base, mmap.mmap) and not array.flags.writeable and os.name == "posix":
+    base.madvise(mmap.MADV_DONTNEED)
 
 
 def npy_header(dtype: type, shape: tuple[int, ...]) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Turns labelled capture files into a dataset."""
 
-import collections
 import contextlib
+import dataclasses
 import functools
 import tempfile
 from collections.abc import Iterator
@@ -65,13 +65,13 @@ def convert(
     importer = Importer(source, folder, chosen, windows_per_recording)
     writer, outcomes = _import(importer, listing, strict=bool(manifest))
     simulated = any(Path(name).name == MARKER for name in listing.stray)
-    dataset = writer.finish(
-      chosen.window, given_shows=chosen.shows, simulated=simulated
-    )
+    writer.finish(chosen.window, given_shows=chosen.shows, simulated=simulated)
     if is_npz(out):
+      dataset = dataclasses.replace(Dataset.open(folder), path=out)
       dataset.save(out)
-  notes = listing.notes + _doubts(dataset, outcomes)
-  return Summary(str(out), dataset, outcomes + _passed_over(listing), notes)
+  if not is_npz(out):
+    dataset = Dataset.open(out)
+  return Summary(out, dataset, outcomes + _passed_over(listing), listing.notes)
 
 
 def _check_sizes(window: int | None, windows_per_recording: int | None) -> None:
@@ -101,7 +101,7 @@ def _convert_npz(
     )
   dataset.save(out)
   outcomes = [Outcome(source.name, Fate.CONVERTED, packets=len(dataset.time))]
-  return Summary(str(out), dataset, outcomes, _doubts(dataset, outcomes))
+  return Summary(out, dataset, outcomes, [])
 
 
 def _choose_layout(
@@ -139,7 +139,9 @@ def _draft_folder(out: Path) -> Iterator[Path]:
     return
   out.parent.mkdir(parents=True, exist_ok=True)
   # Beside the output, since the system's temporary folder may be held in memory.
-  with tempfile.TemporaryDirectory(".draft", ".wipid", out.parent, True) as name:
+  with tempfile.TemporaryDirectory(
+    prefix=".wipid-", dir=out.parent, ignore_cleanup_errors=True
+  ) as name:
     yield Path(name)
 
 
@@ -194,19 +196,3 @@ def _passed_over(listing: labels.Listing) -> list[Outcome]:
   why = listing.why_unlabelled
   unlabelled = [Outcome(n, Fate.UNLABELLED, reason=why) for n in listing.unlabelled]
   return unlabelled + [Outcome(n, Fate.STRAY, reason=_STRAY) for n in listing.stray]
-
-
-def _doubts(dataset: Dataset, outcomes: list[Outcome]) -> list[str]:
-  """Signs that the labels are not what was meant."""
-  doubts = []
-  if len(dataset.people) == 1:
-    doubts.append("There is one person only; training needs two or more.")
-  if absent := {o.person for o in outcomes if o.person} - set(dataset.people):
-    doubts.append(f"Not counted as people, having no captures: {name_some(absent)}.")
-  spellings = collections.defaultdict(list)
-  for person in dataset.people:
-    spellings[person.casefold()].append(person)
-  for names in spellings.values():
-    if len(names) > 1:
-      doubts.append(f"{' and '.join(names)} count as different people.")
-  return doubts

@@ -3,7 +3,10 @@
 import collections
 import dataclasses
 import enum
+import re
+import unicodedata
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from wipid_jax.capture import Skipped, Tally
@@ -15,6 +18,7 @@ from wipid_jax.data.wording import counted, name_some
 from wipid_jax.errors import WipidError
 
 _NAMED_FILES = 20
+_YEAR_LAST = re.compile(r"\d\d?[-./ ]\w+[-./ ](\d\d){1,2}")
 
 
 class Fate(enum.StrEnum):
@@ -52,17 +56,17 @@ class Outcome:
 
 @dataclasses.dataclass(frozen=True)
 class Summary:
-  """A finished conversion; `str` gives it in words.
+  """A finished conversion; `str` gives it in words."""
 
-  Attributes:
-    out: Where the dataset was written.
-    dataset: Its table of segments. To read its packets, open `out`.
-  """
-
-  out: str
+  out: Path
   dataset: Dataset
   outcomes: list[Outcome]
-  notes: list[str]
+  label_notes: list[str]
+
+  @property
+  def notes(self) -> list[str]:
+    """Signs that the labels are not what was meant."""
+    return [*self.label_notes, *_doubts(self.dataset, self.outcomes)]
 
   @property
   def windows(self) -> int:
@@ -70,7 +74,7 @@ class Summary:
 
   def to_json(self) -> dict[str, Any]:
     return {
-      "out": self.out,
+      "out": str(self.out),
       "people": self.dataset.people,
       "windows": self.windows,
       "input_shape": self.dataset.input_shape,
@@ -156,6 +160,24 @@ class Summary:
       f"{validation:,} validation and {test:,} test windows"
     )
     yield f"  {split.shows}"
+
+
+def _doubts(dataset: Dataset, outcomes: list[Outcome]) -> Iterator[str]:
+  if len(dataset.people) == 1:
+    yield "There is one person only; training needs two or more."
+  if absent := {o.person for o in outcomes if o.person} - set(dataset.people):
+    yield f"Not counted as people, having no captures: {name_some(absent)}."
+  spellings = collections.defaultdict(list)
+  for person in dataset.people:
+    spellings[unicodedata.normalize("NFKC", person).casefold()].append(person)
+  for names in spellings.values():
+    if len(names) > 1:
+      yield f"{' and '.join(names)} count as different people."
+  if dates := {s.session for s in dataset.segments if _YEAR_LAST.fullmatch(s.session)}:
+    yield (
+      f"Sessions are ordered by name, not by date ({name_some(dates)}). "
+      "Write dates as 2024-01-31 to test on the latest."
+    )
 
 
 def _amount(amount: Skipped) -> str:

@@ -48,7 +48,7 @@ class DatasetWriter:
     )
     self._segments.append(segment)
 
-  def finish(self, window: int, **about: Any) -> dataset.Dataset:
+  def finish(self, window: int, **about: Any) -> None:
     """Completes the folder; `about` is further fields of `Dataset`."""
     segments = tuple(self._segments)
     finished = dataset.Dataset(
@@ -61,7 +61,6 @@ class DatasetWriter:
       **about,
     )
     finished.write_manifest(self._folder)
-    return finished
 
 
 def _times(spool: Spool, packets: np.ndarray) -> np.ndarray:
