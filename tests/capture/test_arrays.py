@@ -157,3 +157,11 @@ def test_pickles_are_never_loaded(saved, kind):
 def test_a_cut_file_is_an_error(saved, read, kind):
   with pytest.raises(WipidError, match=r"capture\.bin.*cannot be read"):
     read(saved(kind, csi=CSI).read_bytes()[:-5000])
+
+
+@pytest.mark.parametrize(("at", "octet"), [(145, 0x08), (184, 0xEE), (184, 14)])
+def test_damage_that_would_crash_scipy_is_an_error(saved, read, at, octet):
+  content = bytearray(saved("mat", a=AMPLITUDE, b=1).read_bytes())
+  content[at] = octet  # The complex flag, or the type of the values.
+  with pytest.raises(WipidError, match="cannot be read"):
+    read(content)

@@ -134,6 +134,8 @@ def test_esp32_passes_over_boot_messages_and_damaged_rows(read):
     ("timed", lambda text: b"\xef\xbb\xbf" + text.replace(b".", b",")),
     ("timed", lambda text: text.replace(b";", b",").replace(b"\n", b"\r")),
     ("bare", lambda text: text.replace(b",", b"\t").strip()),
+    ("bare", lambda text: text.replace(b",", b".0,")),
+    ("esp-csi", lambda text: text.replace(b",1500,", b',"1,500",')),
   ],
 )
 def test_esp32_rows_survive_a_spreadsheet(read, style, resave):
@@ -153,3 +155,9 @@ def test_one_transmitter_can_be_kept(read):
   assert capture.skipped == {"from other transmitters": Skipped(1, 0)}
   with pytest.raises(WipidError, match="not a MAC address"):
     read(*rows, sender="router")
+
+
+def test_an_odd_first_row_does_not_cost_the_others(read):
+  values = esp32_values(random_csi(52))
+  capture = read(esp32_row("bare", values), esp32_row("timed", values) * 3)
+  assert (len(capture), list(capture.skipped)) == (3, ["damaged"])

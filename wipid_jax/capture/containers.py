@@ -1,5 +1,6 @@
 """The variables of `.npy`, `.npz` and `.mat` files, as arrays, lists and dicts."""
 
+import io
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from wipid_jax.capture import mat_check
 from wipid_jax.errors import WipidError
 
 # A MATLAB cell or struct array is a list, and a struct is a dict.
@@ -48,8 +50,9 @@ def _load_npz(path: Path) -> Variables:
 def _load_mat(path: Path) -> Variables:
   import scipy.io
 
-  with path.open("rb") as file:
-    variables = scipy.io.loadmat(file)
+  content = path.read_bytes()
+  mat_check.check(content)
+  variables = scipy.io.loadmat(io.BytesIO(content))
   return {k: _from_scipy(v) for k, v in variables.items() if not k.startswith("__")}
 
 

@@ -18,8 +18,8 @@ def decoder_for(
     decoder = nexmon.NexmonDecoder(head, options.chip)
   elif intel.recognises(head):
     decoder = intel.IntelDecoder(live=live)
-  elif (decoder := atheros.recognise(head)) is None and esp32.recognises(head):
-    decoder = esp32.Esp32Decoder()
+  else:
+    decoder = atheros.recognise(head) or esp32.recognise(head)
   return _OneSender(decoder, options.sender) if decoder and options.sender else decoder
 
 

@@ -171,7 +171,7 @@ def _unpack(records: Records) -> np.ndarray:
 def _scratch_file(content: bytearray) -> Iterator[str]:
   """The path of a file that holds `content`: in memory, where the system can."""
   if hasattr(os, "memfd_create") and _DESCRIPTORS.is_dir():
-    with open(os.memfd_create("wipid"), "wb") as file:
+    with os.fdopen(os.memfd_create("wipid"), "wb") as file:
       file.write(content)
       file.flush()
       yield str(_DESCRIPTORS / str(file.fileno()))

@@ -72,8 +72,8 @@ def _header(cell: dict[str, Any]) -> np.ndarray:
   def number(name: str) -> int:
     return int(np.ravel(cell[name])[0])
 
-  if not _is_matrix(cell["csi"]) or not np.isfinite(cell["csi"]).all():
-    raise ValueError("csi is not Ntx x Nrx x 30 numbers")
+  if not _is_matrix(cell["csi"]) or not (abs(cell["csi"]) < 1e6).all():
+    raise ValueError("csi is not Ntx x Nrx x 30 small numbers")
   header = np.zeros((), HEADER)
   header["ntx"], header["nrx"], _ = cell["csi"].shape
   header["timestamp"] = number("timestamp_low")

@@ -29,7 +29,7 @@ def draw(survey: Survey, title: str) -> Figure:
   rows[-1, 1].set_xlabel("Subcarrier")
   rows[0, 1].autoscale()
   rows[0, 1].set_title("Mean and one deviation", fontsize="medium")
-  figure.colorbar(image, ax=rows[:, 0], label="Amplitude", pad=0.01, aspect=30)
+  figure.colorbar(image, ax=rows[:, 0], pad=0.01, aspect=30)
   figure.suptitle(title, parse_math=False)
   return figure
 

@@ -7,7 +7,7 @@ from typing import BinaryIO
 from wipid_jax.capture import arrays, containers, intel
 from wipid_jax.capture.decoder import Decoder, NotACapture, ReadOptions
 from wipid_jax.capture.detection import decoder_for
-from wipid_jax.capture.packets import NO_CSI, Capture, Tally, concatenate
+from wipid_jax.capture.packets import DAMAGED, NO_CSI, Capture, Tally, concatenate
 from wipid_jax.errors import WipidError
 from wipid_jax.storage import PathLike
 
@@ -112,6 +112,8 @@ def _with_packets(pieces: Iterator[Capture]) -> Iterator[Capture]:
 
 def _why_empty(capture: Capture) -> str:
   advice = "Record it again, or check the flags."
+  if capture.radio == "esp32" and DAMAGED in capture.skipped:
+    advice = "Keep the columns as the firmware prints them, with the raw values last."
   if capture.skipped.keys() <= {NO_CSI}:
     advice = _CAUSES.get(capture.radio, advice)
   left_out = f" (left out: {Tally(capture.skipped)})" if capture.skipped else ""

@@ -75,8 +75,8 @@ class Survey:
     """One sentence on whether windows of `window` packets can be cut."""
     if self.longest_run < 0.9 * window:
       return (
-        f"Too short: its longest unbroken run has {self.longest_run:,} packets and a "
-        f"window needs {window:,}. Record for longer, or use a smaller --window."
+        f"Too short: a window needs {window:,} packets without a gap, and it has "
+        f"{self.longest_run:,}. Record for longer, or use a smaller --window."
       )
     return "Usable, with care." if self.warnings() else "Good."
 
