@@ -75,7 +75,7 @@ def main(argv: Sequence[str]) -> None:
     if LONG_MB.value:  # First, because the peak never comes down.
       stream_long_log(path, LONG_MB.value)
     print("| Log | csiread, MB/s | `read_capture`, MB/s | Ratio |\n|---|---|---|---|")
-    for megabytes in (0.05, 1.5, 20):
+    for megabytes in (0.05, 1, 20):
       for streams in (1, 2, 3):
         path.write_bytes(as_log(random_csi(megabytes, streams)))
         compare(f"{megabytes} MB, 3 x {streams}", path)

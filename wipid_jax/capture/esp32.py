@@ -77,7 +77,7 @@ def recognise(head: bytes) -> "Esp32Decoder | None":
 def _parse(line: bytes) -> _Row | str:
   """A line's row, or the reason why it has none."""
   try:
-    tagged = _TAGGED.search(line)
+    tagged = _TAGGED.search(line) if b":" in line else None
     row = _tagged_row(tagged) if tagged else _bare_row(line)
   except (ValueError, csv.Error):
     return DAMAGED if _PART_OF_A_ROW.search(line) else NO_CSI
