@@ -1,0 +1,1 @@
+"""The named recipes: one `ml_collections` config file each."""

@@ -9,12 +9,36 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
   from wipid_jax.capture import Capture as Capture
   from wipid_jax.capture import read_capture as read_capture
+  from wipid_jax.config import Config as Config
+  from wipid_jax.data import Dataset as Dataset
+  from wipid_jax.data import make_split as make_split
   from wipid_jax.errors import WipidError as WipidError
+  from wipid_jax.evaluation.evaluate import evaluate as evaluate
+  from wipid_jax.identity.gallery import Gallery as Gallery
+  from wipid_jax.identity.identifier import Identifier as Identifier
+  from wipid_jax.identity.identifier import load as load
+  from wipid_jax.identity.scoring import score as score
+  from wipid_jax.models import Outputs as Outputs
+  from wipid_jax.models import WiPID as WiPID
+  from wipid_jax.recipes import load_config as load_config
+  from wipid_jax.workflows.training import train as train
 
 _HOMES = {
   "Capture": "capture",
   "read_capture": "capture",
+  "Config": "config",
+  "Dataset": "data",
+  "make_split": "data",
   "WipidError": "errors",
+  "evaluate": "evaluation.evaluate",
+  "Gallery": "identity.gallery",
+  "Identifier": "identity.identifier",
+  "load": "identity.identifier",
+  "score": "identity.scoring",
+  "Outputs": "models",
+  "WiPID": "models",
+  "load_config": "recipes",
+  "train": "workflows.training",
 }
 __all__ = sorted(_HOMES)
 

@@ -5,6 +5,8 @@ import json
 import os
 import secrets
 import shutil
+import zipfile
+import zlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any
@@ -14,9 +16,20 @@ from wipid_jax.errors import WipidError
 PathLike = str | os.PathLike[str]
 
 
+def _draft_prefix(path: Path) -> str:
+  # A hash, since the name itself may be as long as a name can be.
+  return f".wipid-draft-{zlib.crc32(os.fsencode(path.name)):08x}-"
+
+
 def _draft_beside(path: Path) -> Path:
   path.parent.mkdir(parents=True, exist_ok=True)
-  return path.with_name(f".{path.name[:40]}.{secrets.token_hex(4)}.draft")
+  return path.with_name(_draft_prefix(path) + secrets.token_hex(4))
+
+
+def remove_drafts(path: Path) -> None:
+  """Deletes what killed writers of a file left. The caller must be its only writer."""
+  for draft in path.parent.glob(f"{_draft_prefix(path)}*"):
+    draft.unlink()
 
 
 @contextlib.contextmanager
@@ -93,3 +106,23 @@ def read_document(path: PathLike, kind: str, version: int) -> dict[str, Any]:
     raise WipidError(f"{path} is damaged ({error}). Restore it from a copy.") from None
   check_stamp(document, path, kind, version)
   return document
+
+
+@contextlib.contextmanager
+def damage_reported(path: PathLike) -> Iterator[None]:
+  """Turns whatever goes wrong while the block decodes `path` into a message."""
+  try:
+    yield
+  except WipidError:
+    raise
+  except (ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile) as error:
+    raise WipidError(
+      f"{path} is damaged ({error!r}). Restore it from a copy."
+    ) from None
+
+
+@contextlib.contextmanager
+def reading(path: PathLike, kind: str, version: int) -> Iterator[dict[str, Any]]:
+  """Yields a document to a block that may find keys missing from it."""
+  with damage_reported(path):
+    yield read_document(path, kind, version)

@@ -8,6 +8,7 @@ One that takes positional arguments sets `TAKES_PATHS`.
 import importlib
 import os
 import sys
+import textwrap
 from collections.abc import Sequence
 from types import ModuleType
 from typing import NoReturn
@@ -24,6 +25,8 @@ COMMANDS = {
   "train": "Train a model, or resume its training",
   "evaluate": "Score a run on its test part and write a report",
   "predict": "Name the person in captures",
+  "enroll": "Add a person to a gallery, without retraining",
+  "forget": "Remove a person from a gallery",
 }
 _HELP = {"-h", "--help", "-help", "help"}
 
@@ -33,11 +36,20 @@ def _overview() -> str:
   return f"Usage: wipid COMMAND [flags]\n\n{rows}\nMore: wipid COMMAND --help"
 
 
+def _help(command: ModuleType, values: flags.FlagValues) -> str:
+  lines = [command.__doc__ or "", "Flags:"]
+  for flag in (values[name] for name in values):
+    default = f" Default: {flag.default}." if flag.default else ""
+    about = textwrap.wrap(f"{flag.help}{default}", 82)
+    lines += [f"  --{flag.name}", *(f"      {line}" for line in about)]
+  return "\n".join(lines)
+
+
 def _run_command(name: str, command: ModuleType, arguments: Sequence[str]) -> int:
   values = flags.FlagValues()
   command.define(values)
   if {"-h", "--help"} & set(arguments):
-    print(f"{command.__doc__}\nFlags:\n{values.module_help(command).split(':', 1)[-1]}")
+    print(_help(command, values))
     return 0
   try:
     paths = values([f"wipid {name}", *arguments])[1:]
@@ -71,4 +83,6 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> NoReturn:
+  # A name that the terminal's encoding lacks must not end a command.
+  sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
   sys.exit(run(sys.argv[1:]))

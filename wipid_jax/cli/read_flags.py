@@ -1,16 +1,12 @@
 """The flags of every command that reads captures."""
 
-import sys
-
 from absl import flags
 
 from wipid_jax.capture import ReadOptions
 
 
 def define(values: flags.FlagValues) -> None:
-  """Adds `--chip`, `--key`, `--axes` and `--sender` to the calling command's flags."""
-  # absl lists a flag in the help of the module that it is filed under.
-  command = sys._getframe(1).f_globals["__name__"]
+  """Adds `--chip`, `--key`, `--axes` and `--sender`."""
   for name, about in {
     "chip": "The chip of a Nexmon capture: 4339, 43455c0, 4358 or 4366c0.",
     "key": "The variable to read from a .mat or .npz file that has several.",
@@ -18,7 +14,7 @@ def define(values: flags.FlagValues) -> None:
     "S subcarriers, X transmit streams. 3S,T is 3 antennas' subcarriers by time.",
     "sender": "Keep one transmitter of a Nexmon or ESP32 capture, by MAC address.",
   }.items():
-    flags.DEFINE_string(name, None, about, flag_values=values, module_name=command)
+    flags.DEFINE_string(name, None, about, flag_values=values)
 
 
 def options(values: flags.FlagValues) -> ReadOptions:

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from absl import flags
 
 from wipid_jax.data import simulate
-from wipid_jax.data.wording import counted
+from wipid_jax.wording import counted
 
 
 def define(values: flags.FlagValues) -> None:

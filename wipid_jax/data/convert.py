@@ -17,9 +17,9 @@ from wipid_jax.data.importer import Importer
 from wipid_jax.data.manifest import by_manifest
 from wipid_jax.data.simulate import MARKER
 from wipid_jax.data.summary import Fate, Outcome, Summary
-from wipid_jax.data.wording import name_some
 from wipid_jax.data.writer import DatasetWriter
 from wipid_jax.errors import WipidError
+from wipid_jax.wording import name_some
 
 # The network's strides need this many packets.
 MIN_WINDOW = 16

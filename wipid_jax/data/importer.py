@@ -11,9 +11,9 @@ from wipid_jax.data.layouts import Layout
 from wipid_jax.data.selection import select
 from wipid_jax.data.spool import Hardware, Spool
 from wipid_jax.data.summary import Fate, Outcome
-from wipid_jax.data.wording import counted
 from wipid_jax.data.writer import DatasetWriter
 from wipid_jax.errors import WipidError
+from wipid_jax.wording import counted
 
 _IN_MEMORY_BYTES = 1 << 25
 

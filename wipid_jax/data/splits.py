@@ -15,8 +15,8 @@ import numpy as np
 
 from wipid_jax.data.dataset import Dataset
 from wipid_jax.data.segments import Span
-from wipid_jax.data.wording import name_some
 from wipid_jax.errors import WipidError
+from wipid_jax.wording import name_some
 
 SHOWS = {
   "session": "Tested on each person's last session, which training never saw: "

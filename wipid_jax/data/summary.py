@@ -14,8 +14,8 @@ from wipid_jax.data.dataset import Dataset, is_npz
 from wipid_jax.data.profile import describe_rates
 from wipid_jax.data.splits import make_split
 from wipid_jax.data.windows import list_windows
-from wipid_jax.data.wording import counted, name_some
 from wipid_jax.errors import WipidError
+from wipid_jax.wording import counted, name_some
 
 _NAMED_FILES = 20
 _YEAR_LAST = re.compile(r"\d\d?[-./ ]\w+[-./ ](\d\d){1,2}")

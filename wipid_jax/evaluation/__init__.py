@@ -1,0 +1,1 @@
+"""Protocols that score a finished run, and its report."""

@@ -1,0 +1,1 @@
+"""Fits a model to a dataset: closed-form parts first, then the network."""

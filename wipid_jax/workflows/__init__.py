@@ -1,0 +1,1 @@
+"""Whole jobs: training with its calibration, and the demo."""

@@ -15,3 +15,8 @@ def name_some(names: Iterable[str], limit: int = 4) -> str:
 def counted(count: int, noun: str, plural: str = "") -> str:
   """As in "1 file" or "1,200 files"."""
   return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def printable(text: str) -> str:
+  """A user's text for one line of a terminal, with control characters spelled out."""
+  return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

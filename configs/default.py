@@ -1,0 +1,29 @@
+"""WiPID with what real captures need. docs/recipes.md gives each addition's effect."""
+
+from ml_collections import ConfigDict
+
+from wipid_jax.recipes import base_config
+
+
+def get_config() -> ConfigDict:
+  config = base_config()
+  config.input.normalise_gain = True
+  config.input.smoothing = 1
+  config.input.max_length = 50
+  config.input.scaling = "whiten"
+  config.model.autoencoder = "residual"
+  config.model.head = "cosine"
+  config.model.statistics = 0.5
+  config.augment.crop = True
+  config.augment.resample = True
+  config.augment.offset = 0.1
+  config.augment.drift = 1.0
+  config.train.epochs = 40
+  config.train.epoch_windows = 800
+  config.train.learning_rate = 3e-3
+  config.train.schedule = "cosine"
+  config.train.weight_decay = 0.05
+  config.train.label_smoothing = 0.1
+  config.train.reconstruction_weight = 0.0
+  config.train.keep = "last"
+  return config

@@ -1,0 +1,18 @@
+"""WiPID as the paper trains it. docs/network.md says which details are our reading."""
+
+from ml_collections import ConfigDict
+
+from wipid_jax.recipes import base_config
+
+
+def get_config() -> ConfigDict:
+  config = base_config()
+  config.input.smoothing = 5
+  config.input.scaling = "minmax"
+  config.model.stages = 3
+  config.model.fusion_pool = "std"
+  config.train.epochs = 80
+  config.train.batch_size = 32
+  config.train.learning_rate = 1e-3
+  config.train.reconstruction_weight = 0.1
+  return config

@@ -1,0 +1,24 @@
+"""The flags that name one entry of a gallery, for `enroll` and `forget`."""
+
+from absl import flags
+
+from wipid_jax.errors import WipidError
+from wipid_jax.wording import printable
+
+
+def define(values: flags.FlagValues) -> None:
+  own = {"flag_values": values}
+  flags.DEFINE_string("gallery", None, "The gallery's file.", required=True, **own)
+  flags.DEFINE_string("person", None, "The person's name: any text.", **own)
+  flags.DEFINE_bool("empty", False, "The empty room, in place of a person.", **own)
+
+
+def name(values: flags.FlagValues) -> str | None:
+  """The entry's name, which is None for the empty room."""
+  if values.empty == (values.person is not None):
+    raise WipidError("Give either --person=NAME or --empty.")
+  return values.person
+
+
+def describe(name: str | None) -> str:
+  return "the empty room" if name is None else printable(name)

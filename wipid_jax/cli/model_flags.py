@@ -1,0 +1,18 @@
+"""The flags of every command that uses a trained model."""
+
+from absl import flags
+
+_ABOUT = {
+  "workdir": "The folder of a finished run.",
+  "gallery": "A file from `wipid enroll`. Without it, the people of the training run.",
+}
+
+
+def define(values: flags.FlagValues) -> None:
+  """Adds `--workdir`, `--gallery` and `--false_accept_rate`."""
+  own = {"flag_values": values}
+  for name, about in _ABOUT.items():
+    flags.DEFINE_string(name, None, about, required=name == "workdir", **own)
+  flags.DEFINE_float(
+    "false_accept_rate", 0.05, "The share of strangers that may get a name.", **own
+  )

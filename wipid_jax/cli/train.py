@@ -1,0 +1,95 @@
+"""Train a model. The same command resumes an interrupted training.
+
+Usage: wipid train --data=DATA --workdir=RUN [--config=NAME|FILE] [--config.KEY=VALUE]
+
+Any setting of the config can be changed, as in --config.train.epochs=10.
+"""
+
+import shlex
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from absl import flags
+
+from wipid_jax import recipes
+from wipid_jax.cli import runtime
+from wipid_jax.config import Config
+from wipid_jax.data import SPLIT_KINDS, Dataset, list_windows, make_split
+from wipid_jax.run import Run
+
+
+class _Widths(flags.ArgumentParser):
+  def parse(self, argument: str) -> Any:
+    return tuple(int(width) for width in argument.strip("()[], ").split(","))
+
+
+_PARSERS = {
+  int: flags.IntegerParser(),
+  float: flags.FloatParser(),
+  str: flags.ArgumentParser(),
+  tuple: _Widths(),
+}
+
+
+def define(values: flags.FlagValues) -> None:
+  own = {"flag_values": values}
+  flags.DEFINE_string("data", None, "What `wipid convert` wrote.", required=True, **own)
+  flags.DEFINE_string("workdir", None, "The run's folder.", required=True, **own)
+  flags.DEFINE_string(
+    "config",
+    None,
+    f"A config file, or one of {', '.join(recipes.named_configs())}. "
+    "Without it: default, or the config of --init_from.",
+    **own,
+  )
+  flags.DEFINE_enum(
+    "split", None, SPLIT_KINDS, "By default the hardest that the data allows.", **own
+  )
+  flags.DEFINE_integer("split_seed", 0, "Chooses the held-out recordings.", **own)
+  flags.DEFINE_integer("seed", 0, "For the weights and the batches.", **own)
+  flags.DEFINE_string("init_from", None, "A finished run to fine-tune.", **own)
+  runtime.define(values)
+  for key, value in Config().flat().items():
+    name, about = f"config.{key}", "See docs/recipes.md."
+    if isinstance(value, bool):
+      flags.DEFINE_bool(name, None, about, **own)
+    else:
+      flags.DEFINE(_PARSERS[type(value)], name, None, about, **own)
+
+
+def _config(values: flags.FlagValues) -> Config:
+  given = {key: values[f"config.{key}"] for key in Config().flat()}
+  settings = {key: flag.value for key, flag in given.items() if flag.present}
+  if values.init_from and not values.config:
+    return Run.open(values.init_from).config.updated(settings)
+  return recipes.load_config(values.config or "default", settings)
+
+
+def run(values: flags.FlagValues, paths: Sequence[str]) -> None:
+  config, dataset = _config(values), Dataset.open(values.data)
+  runtime.start(values)
+  from wipid_jax import devices
+  from wipid_jax.workflows import training
+
+  training.check_request(dataset, config, values.seed)
+  split = make_split(dataset, values.split, values.split_seed)
+  if devices.is_lead():
+    parts = split.train, split.validation, split.test
+    sizes = "{} training, {} validation and {} test windows".format(
+      *(len(list_windows(dataset, part)) for part in parts)
+    )
+    print(f"Split: {split.kind}, with {sizes}.\n{split.shows}", file=sys.stderr)
+  identifier = training.train(
+    dataset,
+    values.workdir,
+    config,
+    split=split,
+    seed=values.seed,
+    init_from=values.init_from,
+    progress=True,
+  )
+  if devices.is_lead():
+    command = "evaluate" if split.test else "predict FILE"
+    print(f"{values.workdir} holds a model of {len(identifier.people)} people.")
+    print(f"Next: wipid {command} --workdir={shlex.quote(values.workdir)}")

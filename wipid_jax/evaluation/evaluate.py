@@ -1,0 +1,219 @@
+"""Scores a finished run on windows that it has never seen."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from wipid_jax import devices, metrics, storage
+from wipid_jax import run as runs
+from wipid_jax.config import BASELINE
+from wipid_jax.data import Dataset, Windows, list_windows, seen
+from wipid_jax.errors import WipidError
+from wipid_jax.evaluation.closed_set import ClosedSet, score_closed_set
+from wipid_jax.evaluation.open_set import Trials
+from wipid_jax.feed import Feeder
+from wipid_jax.identity.calibration import DEFAULT_FALSE_ACCEPT_RATE
+from wipid_jax.identity.gallery import Gallery
+from wipid_jax.identity.identifier import Identifier, load
+from wipid_jax.identity.scoring import cosines
+from wipid_jax.identity.weights import load_weights
+from wipid_jax.models import Outputs, Recogniser
+from wipid_jax.run import Run
+from wipid_jax.wording import counted, name_some
+
+_OTHER_DATA = (
+  "Tested on another dataset, without the packets that training saw: "
+  "this shows another day or room only if that dataset was recorded so."
+)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Evaluation:
+  """What a run scored, and what that shows.
+
+  Attributes:
+    split: The run's kind of split, or "other" for another dataset.
+    notes: Sentences that a reader of the figures needs.
+    outputs: Logits and embeddings of `windows`.
+    closed_set: None if no window is of a person whom the model trained on.
+    trials: The windows against the gallery; None if none is of a person in it.
+    reidentification: `rank1`, `rank5` and `map`, where the data defines probes.
+  """
+
+  run: Run
+  people: tuple[str, ...]
+  split: str
+  shows: str
+  notes: tuple[str, ...]
+  windows: Windows
+  outputs: Outputs
+  closed_set: ClosedSet | None
+  trials: Trials | None
+  reidentification: dict[str, float]
+
+  @property
+  def recordings(self) -> int:
+    return len(np.unique(self.windows.recording))
+
+  def to_json(self) -> dict[str, Any]:
+    """The figures, as `wipid evaluate --json` prints them."""
+    figures: dict[str, Any] = {
+      field.name: None for field in dataclasses.fields(ClosedSet)
+    }
+    if self.closed_set:
+      figures = dataclasses.asdict(self.closed_set)
+    del figures["confusion"]
+    if self.trials:
+      figures |= self.trials.figures()
+      figures["threshold"] = self.trials.threshold
+      figures["stranger_windows"] = int(np.sum(self.trials.own < 0))
+    about = {"split": self.split, "shows": self.shows, "notes": self.notes}
+    sizes = {"windows": len(self.windows), "recordings": self.recordings}
+    return about | sizes | self.reidentification | figures
+
+
+def evaluate(
+  workdir: storage.PathLike,
+  dataset: Dataset | None = None,
+  gallery: Gallery | None = None,
+  false_accept_rate: float = DEFAULT_FALSE_ACCEPT_RATE,
+) -> Evaluation:
+  """Scores a run in jitted batches, over all devices.
+
+  Args:
+    workdir: A finished run.
+    dataset: By default the run's own, of which the test part counts. Of another,
+      every window counts that holds no packet which training saw.
+    gallery: By default the people of the run. Anyone else is a stranger.
+    false_accept_rate: For the threshold.
+  """
+  identifier, run = load(workdir), Run.open(workdir)
+  dataset = dataset or run.open_dataset()
+  matcher = identifier.matcher(gallery, false_accept_rate)
+  own_data = dataset.fingerprint == run.data_fingerprint
+  windows, notes = (
+    _test_part(run, dataset) if own_data else _unseen(run, identifier, dataset)
+  )
+  feeder = Feeder(dataset)
+  variables = devices.replicate(identifier.variables)
+  outputs = feeder.outputs(identifier.recogniser, variables, windows.start)
+  closed_set = _closed_set(run, identifier, feeder, windows, outputs)
+  trials = _trials(matcher.gallery, dataset, windows, outputs, matcher.threshold())
+  if not (closed_set or trials):
+    raise WipidError(
+      f"Neither the model nor the gallery knows any of {name_some(dataset.people)}. "
+      "Check the names, or enrol these people and give --gallery."
+    )
+  notes += _caveats(identifier, dataset, trials) + (
+    [matcher.caveat] if matcher.caveat else []
+  )
+  return Evaluation(
+    run=run,
+    people=identifier.people,
+    split=run.split.kind if own_data else "other",
+    shows=run.split.shows if own_data else _OTHER_DATA,
+    notes=tuple(notes),
+    windows=windows,
+    outputs=outputs,
+    closed_set=closed_set,
+    trials=trials,
+    reidentification=_reidentification(run, dataset, windows, outputs)
+    if own_data
+    else {},
+  )
+
+
+def _test_part(run: Run, dataset: Dataset) -> tuple[Windows, list[str]]:
+  if not run.split.test:
+    raise WipidError(
+      f"{run.folder} was trained with --split=none, so it has no test part. "
+      "Give --data with other recordings."
+    )
+  return list_windows(dataset, run.split.test), []
+
+
+def _unseen(
+  run: Run, identifier: Identifier, dataset: Dataset
+) -> tuple[Windows, list[str]]:
+  name = dataset.path or "The dataset"
+  identifier.check_shape(dataset.input_shape, name)
+  identifier.profile.check(dataset.profile, name)
+  windows = list_windows(dataset, dataset.spans)
+  known = seen.holds_seen(dataset, windows.start, run.seen())
+  if known.all():
+    raise WipidError(f"Training saw every window of {name}. Give other recordings.")
+  note = f"Left out: {counted(int(known.sum()), 'window')} that training saw."
+  return windows[~known], [note] if known.any() else []
+
+
+def _rows(gallery: Gallery, dataset: Dataset, windows: Windows) -> np.ndarray:
+  """Each window's row of the gallery, or -1."""
+  rows = [gallery.find(name) for name in dataset.people]
+  return np.array([-1 if row is None else row for row in rows])[windows.person]
+
+
+def _closed_set(
+  run: Run, identifier: Identifier, feeder: Feeder, windows: Windows, outputs: Outputs
+) -> ClosedSet | None:
+  truth = _rows(identifier.gallery, feeder.dataset, windows)
+  known = truth >= 0
+  if not known.any():
+    return None
+  baseline = feeder.outputs(
+    Recogniser.of(BASELINE, len(identifier.people)),
+    devices.replicate(load_weights(run.model_folder / runs.BASELINE)),
+    windows.start,
+  )
+  named = (np.argmax(out.logits[known], axis=1) for out in (outputs, baseline))
+  return score_closed_set(
+    identifier.people, truth[known], *named, windows.recording[known]
+  )
+
+
+def _trials(
+  gallery: Gallery,
+  dataset: Dataset,
+  windows: Windows,
+  outputs: Outputs,
+  threshold: float,
+) -> Trials | None:
+  if None in gallery.names:
+    gallery = gallery.without(None)
+  scores = np.asarray(cosines(outputs.embedding, gallery.centroids))
+  trials = Trials(scores, _rows(gallery, dataset, windows), threshold)
+  return trials if trials.is_scorable else None
+
+
+def _reidentification(
+  run: Run, dataset: Dataset, windows: Windows, outputs: Outputs
+) -> dict[str, float]:
+  if not (run.split.probes and run.split.gallery):
+    return {}
+  probes, gallery = (
+    np.isin(windows.start, list_windows(dataset, spans).start)
+    for spans in (run.split.probes, run.split.gallery)
+  )
+  scores = np.asarray(cosines(outputs.embedding[probes], outputs.embedding[gallery]))
+  same = windows.person[probes, None] == windows.person[gallery]
+  return {
+    name: float(hit.mean()) for name, hit in metrics.retrieval(scores, same).items()
+  }
+
+
+def _caveats(
+  identifier: Identifier, dataset: Dataset, trials: Trials | None
+) -> list[str]:
+  notes = list(dataset.confounds)
+  if dataset.simulated:
+    notes.append("The data is simulated: these figures say nothing about real people.")
+  if new := [name for name in dataset.people if identifier.gallery.find(name) is None]:
+    notes.append(
+      f"Accuracy leaves out those whom the model did not train on: {name_some(new)}."
+    )
+  if trials and not trials.has_strangers:
+    notes.append(
+      "No window is a stranger's, so each person stands in for one, with their own "
+      "entry hidden. Real strangers may pass more often."
+    )
+  return notes

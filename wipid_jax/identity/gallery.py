@@ -1,0 +1,135 @@
+"""The people whom a model can name. Axes: G entries, N windows, D embedding."""
+
+import dataclasses
+import json
+import unicodedata
+import zipfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import filelock
+import numpy as np
+
+from wipid_jax import storage
+from wipid_jax.errors import WipidError
+from wipid_jax.wording import name_some
+
+VERSION = 1
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Gallery:
+  """Each person's mean embedding under one model. Changing it returns a copy.
+
+  Attributes:
+    model: The hash of that model's weights.
+    names: None stands for the empty room.
+    centroids: float32 `[G, D]`.
+    counts: How many windows each centroid is the mean of, `[G]`.
+  """
+
+  model: str
+  names: tuple[str | None, ...]
+  centroids: np.ndarray
+  counts: np.ndarray
+
+  @classmethod
+  def of(
+    cls, model: str, names: Sequence[str], embeddings: np.ndarray, person: np.ndarray
+  ) -> "Gallery":
+    """From embeddings `[N, D]`, and each one's index `[N]` into `names`."""
+    present, counts = np.unique(person, return_counts=True)
+    centroids = np.stack([embeddings[person == own].mean(axis=0) for own in present])
+    return cls(model, tuple(names[own] for own in present), centroids, counts)
+
+  @property
+  def people(self) -> tuple[str, ...]:
+    return tuple(name for name in self.names if name is not None)
+
+  def find(self, name: str | None) -> int | None:
+    """A name's row. Accents match whether they were typed composed or not."""
+    spellings = [n and unicodedata.normalize("NFC", n) for n in (*self.names, name)]
+    row = spellings.index(spellings[-1])
+    return row if row < len(self.names) else None
+
+  def row(self, name: str | None) -> int:
+    """As `find`, for a name that must be there."""
+    row = self.find(name)
+    if row is None:
+      missing = "the empty room" if name is None else repr(name)
+      held = name_some(self.people) or "nobody"
+      raise WipidError(f"The gallery does not hold {missing}. It holds {held}.")
+    return row
+
+  def with_windows(self, name: str | None, embeddings: np.ndarray) -> "Gallery":
+    """Adds a person, or more windows `[N, D]` to one who is already here."""
+    if name is not None and not name.strip():
+      raise WipidError("A person's name cannot be blank.")
+    if not len(embeddings) or not np.isfinite(embeddings).all():
+      raise WipidError("Enrolling needs one or more windows of finite values.")
+    total, count, rest = embeddings.sum(axis=0), len(embeddings), self
+    if (row := self.find(name)) is not None:
+      total = total + self.centroids[row] * self.counts[row]
+      count, rest = count + self.counts[row], self.without(name)
+    centroids = np.vstack([rest.centroids, total / count], dtype=np.float32)
+    return Gallery(
+      self.model, (*rest.names, name), centroids, np.append(rest.counts, count)
+    )
+
+  def without(self, name: str | None) -> "Gallery":
+    row = self.row(name)
+    names = self.names[:row] + self.names[row + 1 :]
+    arrays = (np.delete(array, row, axis=0) for array in (self.centroids, self.counts))
+    return Gallery(self.model, names, *arrays)
+
+  def require_model(self, model: str, name: object = "The gallery") -> None:
+    if self.model != model:
+      raise WipidError(
+        f"{name} belongs to another model, whose embeddings this one cannot compare. "
+        "Use the run that it was made with, or enrol everyone in a new gallery."
+      )
+
+  @classmethod
+  def open(cls, path: storage.PathLike) -> "Gallery":
+    if not Path(path).exists():
+      raise WipidError(f"There is no gallery at {path}. `wipid enroll` makes one.")
+    if not zipfile.is_zipfile(path):
+      raise WipidError(f"{path} is not a wipid gallery. Check the path.")
+    with storage.damage_reported(path), np.load(path) as arrays:
+      about = json.loads(arrays["about"].tobytes()) if "about" in arrays else None
+      storage.check_stamp(about, path, "gallery", VERSION)
+      assert about
+      return cls(
+        about["model"], tuple(about["names"]), arrays["centroids"], arrays["counts"]
+      )
+
+  def save(self, path: storage.PathLike, *, private: bool = True) -> None:
+    """Writes one file, by default for its owner's eyes only. See `update`."""
+    about = storage.stamp("gallery", VERSION) | {
+      "model": self.model,
+      "names": self.names,
+    }
+    text = np.frombuffer(json.dumps(about).encode(), np.uint8)
+    with storage.atomic_file(path, private=private) as file:
+      np.savez(file, about=text, centroids=self.centroids, counts=self.counts)
+
+  @classmethod
+  def update(
+    cls,
+    path: storage.PathLike,
+    change: Callable[["Gallery"], "Gallery"],
+    new: "Gallery | None" = None,
+  ) -> "Gallery":
+    """Applies `change` to a stored gallery, or to `new` if there is none yet.
+
+    Processes take turns, so that no change is lost.
+    """
+    if new is None or Path(path).exists():
+      cls.open(path)  # A wrong path is refused before a lock file is left beside it.
+    target = Path(path).resolve()
+    with filelock.FileLock(target.with_name(f".{target.name}.lock"), mode=0o600):
+      # A killed writer's draft would still hold someone who is forgotten now.
+      storage.remove_drafts(target)
+      gallery = change(new if new and not target.exists() else cls.open(path))
+      gallery.save(target)
+    return gallery

@@ -1,0 +1,95 @@
+"""Decides who a capture's windows are of, or that it is nobody known."""
+
+import dataclasses
+import functools
+
+import jax.numpy as jnp
+import numpy as np
+
+from wipid_jax.errors import WipidError
+from wipid_jax.identity.calibration import DEFAULT_FALSE_ACCEPT_RATE, Calibration
+from wipid_jax.identity.gallery import Gallery
+from wipid_jax.identity.scoring import cosines
+
+_CANDIDATES = 5
+
+
+@dataclasses.dataclass(frozen=True)
+class Answer:
+  """One decision.
+
+  Attributes:
+    person: None for a stranger, an empty room or a refused claim.
+    nearest: The enrolled person who matches best.
+    score: The cosine to `nearest` or, for a claim, to the person claimed.
+    threshold: What `score` had to exceed; None for a closed set.
+    windows: How many were combined.
+    empty: Whether the enrolled empty room matches better than anyone.
+    candidates: The best few people and their scores.
+  """
+
+  person: str | None
+  nearest: str
+  score: float
+  threshold: float | None
+  windows: int
+  empty: bool
+  candidates: tuple[tuple[str, float], ...]
+
+
+class Matcher:
+  """Answers for one gallery. With `closed_set`, nobody is ever unknown."""
+
+  def __init__(
+    self,
+    gallery: Gallery,
+    calibration: Calibration,
+    false_accept_rate: float = DEFAULT_FALSE_ACCEPT_RATE,
+    *,
+    closed_set: bool = False,
+  ) -> None:
+    if not gallery.people:
+      raise WipidError("The gallery holds nobody. Add people with `wipid enroll`.")
+    self.gallery, self._closed_set = gallery, closed_set
+    self._people, self._room = gallery.people, gallery.find(None)
+    self._centroids = jnp.asarray(gallery.centroids)
+    self._threshold = functools.cache(
+      functools.partial(calibration.threshold, false_accept_rate)
+    )
+    self.threshold()  # Refuses a bad rate now.
+    self.caveat = (
+      None if closed_set else calibration.caveat(false_accept_rate, len(self._people))
+    )
+
+  def threshold(self, windows: int = 1) -> float:
+    """What the best of the gallery must exceed, for so many windows combined."""
+    return self._threshold(len(self._people), windows)
+
+  def answer(self, embeddings: np.ndarray, claim: str | None = None) -> Answer:
+    """Combines embeddings `[N, D]` into one decision.
+
+    A `claim` holds if that person passes the threshold for a gallery of one, and
+    nobody else matches better.
+    """
+    windows = len(embeddings)
+    every = np.asarray(cosines(embeddings.mean(axis=0), self._centroids))
+    scores = every if self._room is None else np.delete(every, self._room)
+    ranked = np.argsort(-scores)[:_CANDIDATES]
+    candidates = tuple((self._people[row], float(scores[row])) for row in ranked)
+    nearest, score = candidates[0]
+    threshold = self.threshold(windows)
+    if claim is not None:
+      score, threshold = (
+        float(every[self.gallery.row(claim)]),
+        self._threshold(1, windows),
+      )
+    passes = self._closed_set or bool(every.max() > threshold)
+    return Answer(
+      person=nearest if passes and score == every.max() else None,
+      nearest=nearest,
+      score=score,
+      threshold=None if self._closed_set else threshold,
+      windows=windows,
+      empty=passes and bool(every.max() > scores.max()),
+      candidates=candidates,
+    )

@@ -1,0 +1,19 @@
+"""How alike windows and people are. Axes: N windows, G people, D embedding."""
+
+import jax
+import jax.numpy as jnp
+
+from wipid_jax.models.layers import unit
+from wipid_jax.models.transform import exact_dot
+
+
+@jax.jit
+def cosines(embeddings: jax.Array, centroids: jax.Array) -> jax.Array:
+  """`[..., D]` against `[G, D]`, giving `[..., G]`. Pure."""
+  inverse_length = jax.lax.rsqrt(jnp.sum(centroids * centroids, axis=1) + 1e-12)
+  return exact_dot(unit(embeddings), centroids.T) * inverse_length
+
+
+def score(embeddings: jax.Array, centroids: jax.Array) -> jax.Array:
+  """One capture's windows `[N, D]`, combined, against `[G, D]`, giving `[G]`. Pure."""
+  return cosines(embeddings.mean(axis=0), centroids)

@@ -1,0 +1,82 @@
+"""The layers that every network here is built from.
+
+Each has the parameters and values of the stock Flax layer, and computes in the
+dtype of its input. Features are `[B, T, C]`: batch, packets, channels.
+"""
+
+import jax
+import jax.numpy as jnp
+from flax import linen as nn
+
+from wipid_jax.models import forms
+
+_LECUN = nn.initializers.lecun_normal()
+
+
+class Conv(nn.Module):
+  """Bias-free convolution over time, padded `size // 2` on both sides."""
+
+  features: int
+  size: int
+  stride: int = 1
+
+  @nn.compact
+  def __call__(self, x: jax.Array) -> jax.Array:
+    kernel = self.param("kernel", _LECUN, (self.size, x.shape[-1], self.features))
+    return forms.conv(x, kernel.astype(x.dtype), self.stride)
+
+
+class ConvTranspose(nn.Module):
+  """Bias-free transposed convolution that doubles the length."""
+
+  features: int
+  size: int
+
+  @nn.compact
+  def __call__(self, x: jax.Array) -> jax.Array:
+    kernel = self.param("kernel", _LECUN, (self.size, x.shape[-1], self.features))
+    return forms.conv_transpose(x, kernel.astype(x.dtype))
+
+
+class DepthwiseConv(nn.Module):
+  """Bias-free convolution of each channel with its own kernel."""
+
+  size: int
+
+  @nn.compact
+  def __call__(self, x: jax.Array) -> jax.Array:
+    kernel = self.param("kernel", _LECUN, (self.size, 1, x.shape[-1]))
+    return forms.depthwise(x, kernel.astype(x.dtype))
+
+
+def dense(x: jax.Array, features: int, name: str, *, bias: bool = True) -> jax.Array:
+  """A pointwise layer inside the calling module."""
+  return nn.Dense(features, use_bias=bias, dtype=x.dtype, name=name)(x)
+
+
+def batch_norm(x: jax.Array, name: str, *, train: bool) -> jax.Array:
+  """A BatchNorm inside the calling module. Its statistics stay in float32."""
+  return nn.BatchNorm(not train, momentum=0.9, dtype=x.dtype, name=name)(x)
+
+
+def std_pool(x: jax.Array, epsilon: float = 1e-5) -> jax.Array:
+  """Each channel's deviation over time, `[B, C]`.
+
+  `epsilon` keeps the gradient finite on a flat channel.
+  """
+  return jnp.sqrt(jnp.var(x, axis=1) + epsilon)
+
+
+def unit(x: jax.Array) -> jax.Array:
+  """Scales the last axis to length one. Zero stays zero, with a finite gradient."""
+  return x * jax.lax.rsqrt(jnp.sum(x * x, axis=-1, keepdims=True) + 1e-12)
+
+
+def channels_last(windows: jax.Array) -> jax.Array:
+  """`[B, A, S, T]` to `[B, T, A * S]`."""
+  if windows.ndim != 4:
+    raise ValueError(
+      f"Expected [batch, antennas, subcarriers, packets], got {windows.shape}."
+    )
+  batch, antennas, subcarriers, length = windows.shape
+  return windows.reshape(batch, antennas * subcarriers, length).swapaxes(1, 2)

@@ -1,0 +1,97 @@
+"""Fits the arrays of `models.classical` to features `[N, F]` of K people."""
+
+import warnings
+
+import numpy as np
+
+Arrays = dict[str, np.ndarray]
+Labelled = tuple[np.ndarray, np.ndarray]  # Features `[N, F]` and people `[N]`.
+
+_SHRINKAGE = 0.003
+_SVM_PENALTIES = (1, 10, 100, 1000)
+_NEVER = -1e9  # The logit of a person who is left out of the fit.
+
+
+def nonzero(spread: np.ndarray) -> np.ndarray:
+  """A spread to divide by: a feature that never changed must not be magnified."""
+  largest = spread.max() or 1.0
+  return np.where(spread > 1e-5 * largest, spread, largest)
+
+
+def matrix_power(covariance: np.ndarray, power: float) -> np.ndarray:
+  values, vectors = np.linalg.eigh(covariance)
+  return vectors * np.maximum(values, 1e-12 * values.max()) ** power @ vectors.T
+
+
+def person_means(features: np.ndarray, person: np.ndarray, people: int) -> np.ndarray:
+  """`[K, F]`; zero for a person with no rows."""
+  sums = np.zeros((people, features.shape[1]))
+  np.add.at(sums, person, features)
+  return sums / np.maximum(np.bincount(person, minlength=people), 1)[:, None]
+
+
+def residuals(features: np.ndarray, person: np.ndarray) -> np.ndarray:
+  """Each row less its person's mean."""
+  return features - person_means(features, person, person.max() + 1)[person]
+
+
+def fit_whitening(features: np.ndarray, person: np.ndarray, people: int) -> Arrays:
+  """A projection under which one person's windows scatter equally in all directions.
+
+  Unlike LDA's it keeps every direction, since people enrolled later differ in others.
+  """
+  apart = residuals(features, person)
+  spread = nonzero(apart.std(axis=0))
+  correlation = (apart / spread).T @ (apart / spread) / len(apart)
+  # Fewer rows than features leave directions unobserved, not constant.
+  shrinkage = _SHRINKAGE if len(apart) - people > len(spread) else 0.1
+  shrunk = (1 - shrinkage) * correlation + shrinkage * np.eye(len(spread))
+  offset, scale = features.mean(axis=0), matrix_power(shrunk, -0.5) / spread[:, None]
+  means = person_means((features - offset) @ scale, person, people)
+  return {"offset": offset, "scale": scale, "means": means}
+
+
+def fit_lda(features: np.ndarray, person: np.ndarray, people: int) -> Arrays:
+  """LDA with Ledoit-Wolf shrinkage. The embedding spans the people's differences."""
+  from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+
+  counts = np.bincount(person, minlength=people)
+  covariance = np.eye(features.shape[1])
+  if residuals(features, person).any():
+    with warnings.catch_warnings(action="ignore"):  # Of people with one window.
+      lda = LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto")
+      covariance = lda.fit(features, person).covariance_
+  offset, whiten = features.mean(axis=0), matrix_power(covariance, -0.5)
+  means = person_means(features - offset, person, people) @ whiten
+  directions = np.linalg.svd(means).Vh[: np.count_nonzero(counts) - 1].T
+  means = means @ directions
+  prior = np.where(counts > 0, np.log(np.maximum(counts, 1)), _NEVER)
+  bias = prior - np.sum(means**2, axis=1) / 2
+  return {"offset": offset, "scale": whiten @ directions, "means": means, "bias": bias}
+
+
+def fit_svm(train: Labelled, validation: Labelled, people: int) -> Arrays:
+  """One RBF machine a person, with the penalty that does best on `validation`."""
+  from sklearn.metrics.pairwise import rbf_kernel
+  from sklearn.svm import SVC
+
+  features, person = train
+  offset, scale = features.mean(axis=0), 1 / nonzero(features.std(axis=0))
+  x, gamma = (features - offset) * scale, 1 / features.shape[1]
+  kernel = rbf_kernel(x, gamma=gamma)
+  held_out = rbf_kernel((validation[0] - offset) * scale, x, gamma=gamma)
+
+  def machines(penalty: float) -> tuple[np.ndarray, np.ndarray]:
+    weights, bias = np.zeros((len(x), people)), np.full(people, _NEVER)
+    for own in np.unique(person):
+      svc = SVC(C=penalty, kernel="precomputed").fit(kernel, person == own)
+      weights[svc.support_, own], bias[own] = svc.dual_coef_[0], svc.intercept_[0]
+    return weights, bias
+
+  weights, bias = max(
+    map(machines, _SVM_PENALTIES),
+    key=lambda m: np.mean((held_out @ m[0] + m[1]).argmax(axis=1) == validation[1]),
+  )
+  used = weights.any(axis=1)
+  machine = {"support": x[used], "weights": weights[used], "bias": bias}
+  return {"offset": offset, "scale": scale, "gamma": np.array(gamma), **machine}

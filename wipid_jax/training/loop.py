@@ -1,0 +1,177 @@
+"""The training loop: epochs, validation, checkpoints and resuming."""
+
+import contextlib
+import dataclasses
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from scipy import special
+
+from wipid_jax import devices
+from wipid_jax.config import Config
+from wipid_jax.data import Windows
+from wipid_jax.errors import WipidError
+from wipid_jax.feed import Feeder
+from wipid_jax.models import Recogniser, Variables
+from wipid_jax.training import fitting, step
+from wipid_jax.training.monitor import Monitor, Row
+from wipid_jax.training.plan import Plan
+
+# Where epochs are shorter than this, writing each would cost more than repeating it.
+_SECONDS_BETWEEN_CHECKPOINTS = 10
+_copy = jax.jit(lambda tree: jax.tree.map(jnp.copy, tree))
+
+
+@dataclasses.dataclass(frozen=True)
+class Job:
+  """One model to fit.
+
+  Attributes:
+    warm_start: The variables of a model with the same network, to start from.
+  """
+
+  config: Config
+  feeder: Feeder
+  train: Windows
+  validation: Windows
+  seed: int
+  warm_start: Variables | None = None
+
+  @property
+  def recogniser(self) -> Recogniser:
+    return Recogniser.of(self.config, len(self.feeder.dataset.people))
+
+  def fit(
+    self, folder: Path | None = None, label: str | None = None
+  ) -> tuple[Variables, list[Row]]:
+    """The model's variables, on the host, and a row of figures for each epoch.
+
+    Args:
+      folder: For checkpoints and TensorBoard. Training resumes from what it holds.
+      label: For a progress bar.
+    """
+    began = time.monotonic()
+    fitted = fitting.fit_closed_form(
+      self.recogniser, self.feeder, self.train, self.validation
+    )
+    if not self.recogniser.has_network:
+      return fitted, []
+    if self.warm_start:
+      # The layers that are kept expect their input as it was scaled for them.
+      scaling = self.warm_start["scaling"] | {"drift": fitted["scaling"]["drift"]}
+      fitted["scaling"] = scaling
+    weights, history = _Training(self, fitted, began).run(folder, label)
+    return fitted | weights, history
+
+
+class _Training:
+  """The changing state of one job's network."""
+
+  def __init__(self, job: Job, fitted: Variables, began: float) -> None:
+    self.job, self.began = job, began
+    self.plan = Plan(job.config, job.train, job.seed)
+    self.objective = step.Objective.of(job.config, job.recogniser.num_people)
+    shape = job.feeder.dataset.input_shape
+    state = step.initial_state(job.recogniser, fitted, shape, job.seed)
+    if job.warm_start:
+      state = state._replace(weights=_warmed(state.weights, job.warm_start))
+    self.state, self.fitted, self.seed = devices.replicate(
+      (state, fitted, np.uint32(job.seed))
+    )
+    self.best = _copy(self.state.weights)
+    self.history: list[Row] = []
+
+  def run(self, folder: Path | None, label: str | None) -> tuple[Variables, list[Row]]:
+    epochs = self.job.config.train.epochs
+    with contextlib.ExitStack() as stack:
+      save = self._resume(folder, stack) if folder else lambda: None
+      events = folder and folder / "tensorboard"
+      monitor = Monitor(events, label, self.history, epochs, self.plan.steps_per_epoch)
+      stack.callback(monitor.close)
+      saved = -np.inf
+      for epoch in range(len(self.history), epochs):
+        self._end_epoch(self._train_epoch(epoch, monitor))
+        monitor.end_epoch(self.history[-1])
+        due = time.monotonic() - saved > _SECONDS_BETWEEN_CHECKPOINTS
+        if devices.agree(due) or epoch == epochs - 1:
+          save()
+          saved = time.monotonic()
+    last = self.job.config.train.keep == "last"
+    return jax.device_get(self.state.weights if last else self.best), self.history
+
+  def _resume(self, folder: Path, stack: contextlib.ExitStack) -> Callable[[], None]:
+    """Restores the newest checkpoint, if any, and returns what saves the next."""
+    from wipid_jax.training.checkpoints import Checkpoints
+
+    checkpoints = Checkpoints(folder / "checkpoints")
+    stack.callback(checkpoints.close)
+    if restored := checkpoints.restore(self.state, self.best):
+      self.state, self.best, self.history = restored
+      self.began -= self.history[-1]["seconds"]
+    return lambda: checkpoints.save(self.state, self.best, list(self.history))
+
+  def _train_epoch(self, epoch: int, monitor: Monitor) -> float:
+    """Takes an epoch's steps and returns their mean loss."""
+    feeder = self.job.feeder
+    # An accelerator takes a whole epoch at once. A CPU gains nothing by that, and
+    # single steps keep it quick to answer Ctrl-C.
+    whole = feeder.resident and not devices.on_cpu()
+    start, person, rate = (
+      np.split(array, 1 if whole else len(array))
+      for array in (*self.plan.batches(epoch), self.plan.learning_rates(epoch))
+    )
+    losses: list[jax.Array] = []
+    for staged, people, rates in zip(feeder.stage(start), person, rate, strict=True):
+      labels = devices.place(people.astype(np.int32), devices.by_batch(1))
+      batches = step.Batches(staged, labels, devices.replicate(rates))
+      self.state, loss = step.train_steps(
+        self.objective, self.state, self.fitted, self.seed, feeder.feed, batches
+      )
+      # Waiting for the dispatch before this one leaves the device work to do.
+      jax.block_until_ready(losses[-1:])
+      losses.append(loss)
+      monitor.advance(len(rates))
+    return float(np.mean(jax.device_get(losses)))
+
+  def _end_epoch(self, loss: float) -> None:
+    """Validates, adds a row to the history, and keeps the weights if they are best."""
+    job, person = self.job, self.job.validation.person
+    variables = self.fitted | self.state.weights
+    logits = job.feeder.outputs(job.recogniser, variables, job.validation.start).logits
+    if not (np.isfinite(loss) and np.isfinite(logits).all()):
+      raise WipidError(
+        f"The loss is not finite in epoch {len(self.history) + 1}; earlier checkpoints "
+        "are kept. Train in a new --workdir with a lower --config.train.learning_rate."
+      )
+    own = special.log_softmax(logits, axis=1)[np.arange(len(person)), person]
+    self.history.append(
+      {
+        "epoch": len(self.history) + 1,
+        "loss": loss,
+        "validation_loss": float(-own.mean()),
+        "validation_accuracy": float(np.mean(logits.argmax(axis=1) == person)),
+        "seconds": time.monotonic() - self.began,
+      }
+    )
+    if best_epoch(self.history) is self.history[-1]:
+      self.best = _copy(self.state.weights)
+
+
+def best_epoch(history: list[Row]) -> Row:
+  """The most accurate on validation data; of equals, the one with the lowest loss."""
+  return max(history, key=lambda r: (r["validation_accuracy"], -r["validation_loss"]))
+
+
+def _warmed(fresh: Variables, trained: Variables) -> Variables:
+  """`fresh`, with the values of `trained` in all but the layer that names people."""
+  values = dict(jax.tree.leaves_with_path(trained))
+
+  def choose(path: tuple, value: jax.Array) -> jax.Array:
+    names_people = len(path) == 3 and path[1].key == "head"
+    return value if names_people else values[path]
+
+  return jax.tree.map_with_path(choose, fresh)

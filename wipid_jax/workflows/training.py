@@ -1,0 +1,146 @@
+"""From a dataset to a finished run: fit, calibrate, and store the model."""
+
+import contextlib
+import dataclasses
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+
+from wipid_jax import devices, storage
+from wipid_jax import run as runs
+from wipid_jax.config import BASELINE, Config
+from wipid_jax.data import (
+  CaptureProfile,
+  Dataset,
+  Split,
+  list_windows,
+  make_split,
+  seen,
+)
+from wipid_jax.errors import WipidError
+from wipid_jax.feed import Feeder
+from wipid_jax.identity.gallery import Gallery
+from wipid_jax.identity.identifier import Identifier, load
+from wipid_jax.identity.weights import save_weights, weights_hash
+from wipid_jax.recipes import load_config
+from wipid_jax.run import Run
+from wipid_jax.training.loop import Job
+from wipid_jax.training.plan import limit_per_person
+from wipid_jax.workflows import calibrating
+
+
+def train(
+  dataset: Dataset,
+  workdir: storage.PathLike,
+  config: Config | storage.PathLike = "default",
+  *,
+  split: Split | str | None = None,
+  seed: int = 0,
+  init_from: storage.PathLike | None = None,
+  progress: bool = False,
+) -> Identifier:
+  """Trains into a run folder. The same call resumes it, or returns it once finished.
+
+  Args:
+    dataset: Two or more people.
+    workdir: A new or empty folder, or that of the same call.
+    config: A `Config`, a recipe's name or a config file.
+    split: A `Split` or its kind; by default the hardest that the data allows.
+    seed: For the weights, the batches and the augmentation; not for the split.
+    init_from: A finished run with the same network, to fine-tune.
+    progress: Whether to show a bar on standard error.
+  """
+  config = config if isinstance(config, Config) else load_config(config)
+  check_request(dataset, config, seed)
+  split = split if isinstance(split, Split) else make_split(dataset, split)
+  parent = None if init_from is None else _parent(init_from, config, dataset, split)
+  data = dataset.fingerprint, runs.path_from(workdir, dataset)
+  run = Run(Path(workdir), config, seed, split, *data, parent and parent.hash)
+  with run.claimed() if devices.is_lead() else contextlib.nullcontext():
+    if devices.agree(not run.model_folder.exists()):
+      inherited = [] if init_from is None else [Run.open(init_from).seen()]
+      _finish(run, _job(run, dataset, parent), inherited, progress)
+    devices.wait_for_all()
+  return load(workdir)
+
+
+def check_request(dataset: Dataset, config: Config, seed: int) -> None:
+  """Refuses what no split could make trainable."""
+  if len(dataset.people) < 2:
+    raise WipidError(
+      f"{dataset.path or 'The dataset'} holds one person only, {dataset.people[0]}. "
+      "Training needs two or more: convert the folder that holds a folder for each."
+    )
+  if not 0 <= seed < 2**32:
+    raise WipidError(f"--seed is {seed}. Use 0 to {2**32 - 1}.")
+  if config.train.batch_size % devices.count():
+    raise WipidError(
+      f"A batch of {config.train.batch_size} does not divide among {devices.count()} "
+      "devices. Set --config.train.batch_size to a multiple of that."
+    )
+
+
+def _parent(
+  folder: storage.PathLike, config: Config, dataset: Dataset, split: Split
+) -> Identifier:
+  """The model to fine-tune, if it suits these settings and this data."""
+  parent, name = load(folder), dataset.path or "The dataset"
+  if not parent.recogniser.has_network:
+    raise WipidError(f"{folder} has no network to fine-tune. Leave out --init_from.")
+  theirs = parent.config.flat()
+  for key, value in config.flat().items():
+    if (
+      key.startswith(("input.", "model."))
+      and key != "model.dtype"
+      and theirs[key] != value
+    ):
+      raise WipidError(
+        f"--config.{key} is {value}, but {theirs[key]} in {folder}. "
+        "Fine-tuning keeps the network: leave out --config to use that run's."
+      )
+  parent.check_shape(dataset.input_shape[:2], name)
+  test = list_windows(dataset, split.test)
+  if seen.holds_seen(dataset, test.start, Run.open(folder).seen()).any():
+    raise WipidError(
+      f"{folder} was trained on packets in the test part of {name}, so a score would "
+      "show nothing. Fine-tune on new recordings, or use --split=none."
+    )
+  return parent
+
+
+def _job(run: Run, dataset: Dataset, parent: Identifier | None) -> Job:
+  train = list_windows(dataset, run.split.train)
+  if limit := run.config.train.windows_per_person:
+    train = limit_per_person(train, limit, run.split.seed)
+  validation = list_windows(dataset, run.split.validation)
+  warm_start = parent.variables if parent else None
+  return Job(run.config, Feeder(dataset), train, validation, run.seed, warm_start)
+
+
+def _finish(run: Run, job: Job, inherited: list[np.ndarray], progress: bool) -> None:
+  dataset, fitted_on = job.feeder.dataset, run.split.train + run.split.validation
+  variables, history = job.fit(run.folder, "training" if progress else None)
+  embeddings = calibrating.embed(job, variables, job.train)
+  gallery = Gallery.of(
+    weights_hash(variables), dataset.people, embeddings, job.train.person
+  )
+  scratch = run.folder / "calibration"
+  calibration = calibrating.calibrate(
+    job, variables, gallery, scratch, progress=progress
+  )
+  baseline, _ = dataclasses.replace(job, config=BASELINE).fit()
+  if not devices.is_lead():
+    return
+  profile = CaptureProfile.of(dataset, fitted_on)
+  identifier = Identifier(
+    run.config, variables, dataset.input_shape, gallery, calibration, profile
+  )
+  with storage.atomic_folder(run.model_folder) as folder:
+    identifier.write(folder)
+    save_weights(folder / runs.BASELINE, baseline)
+    hashes = [seen.sample_hashes(dataset, fitted_on), *inherited]
+    np.save(folder / runs.SEEN, np.concatenate(hashes))
+    (folder / runs.HISTORY).write_text(json.dumps(history, indent=1))
+  shutil.rmtree(scratch, ignore_errors=True)
