@@ -161,6 +161,12 @@ class WiPID(nn.Module):
     return self.head(features.mean(2)), restored.reshape(x.shape)
 
 
+def loss(outputs, x, person, reconstruction_weight):
+  logits, reconstruction = outputs
+  error = F.mse_loss(reconstruction, x)
+  return F.cross_entropy(logits, person) + reconstruction_weight * error
+
+
 _NAMES = {
   "kernel": "weight",
   "scale": "weight",

@@ -19,6 +19,8 @@ from wipid_jax.models import Outputs, Recogniser, Variables
 
 _CPU_RESIDENT_BYTES = 1 << 29
 _PREFETCH = 2
+# For each device. A CPU is fastest while a batch's activations stay in its cache.
+_CPU_BATCH, _ACCELERATOR_BATCH = 8, 128
 
 
 class Feed(struct.PyTreeNode):
@@ -87,7 +89,7 @@ class Feeder:
     It returns arrays `[B, ...]`, and this returns them joined, `[N, ...]`. The last
     batch is padded, so one compilation serves, and the padding is masked out.
     """
-    size = jax.device_count() * (32 if devices.on_cpu() else 128)
+    size = devices.count() * (_CPU_BATCH if devices.on_cpu() else _ACCELERATOR_BATCH)
     padded = np.pad(start, (0, -len(start) % size), mode="edge")
     results: list = []
     for staged in self.stage(padded.reshape(-1, size)):

@@ -1,9 +1,14 @@
 """Sets up JAX for a command. The library itself changes no setting."""
 
+from typing import Any
+
 import platformdirs
 from absl import flags
 
+from wipid_jax.cli import allocator
 from wipid_jax.errors import WipidError
+
+_HOW_TO_JOIN = "Give --coordinator=HOST:PORT, --processes and --process_id together."
 
 
 def define(values: flags.FlagValues) -> None:
@@ -21,20 +26,42 @@ def define(values: flags.FlagValues) -> None:
 
 def start(values: flags.FlagValues | None = None) -> None:
   """Keeps compiled programs between commands, and joins other hosts if asked to."""
+  allocator.keep_freed_memory()
   import jax
 
   if jax.config.jax_compilation_cache_dir is None:
     cache = platformdirs.user_cache_path("wipid_jax") / "compiled"
     jax.config.update("jax_compilation_cache_dir", str(cache))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
-  if values is not None and (values.coordinator or values.processes):
-    address = None if values.coordinator == "auto" else values.coordinator
-    try:
-      jax.distributed.initialize(
-        address, values.processes, values.process_id, coordinator_bind_address=address
-      )
-    except (ValueError, TypeError) as error:
-      raise WipidError(
-        f"Cannot join the other hosts ({error}). "
-        "Give --coordinator, --processes and --process_id."
-      ) from None
+  if values is not None and not jax.distributed.is_initialized():
+    _join(values.coordinator, values.processes, values.process_id)
+
+
+def _join(address: str | None, processes: int | None, process_id: int | None) -> None:
+  import jax
+
+  if (address, processes, process_id) == (None, None, None):
+    return
+  options: dict[str, Any] = {"num_processes": processes, "process_id": process_id}
+  if address != "auto":
+    _check(address, processes, process_id)
+    options |= {
+      "coordinator_address": address,
+      "coordinator_bind_address": address,
+      "cluster_detection_method": "deactivate",
+    }
+  try:
+    jax.distributed.initialize(**options)
+  except (ValueError, TypeError, RuntimeError) as error:
+    raise WipidError(f"Cannot join the other hosts ({error}). {_HOW_TO_JOIN}") from None
+
+
+def _check(address: str | None, processes: int | None, process_id: int | None) -> None:
+  """JAX would wait minutes for a coordinator that cannot be, and then abort."""
+  if address is None or processes is None or process_id is None:
+    raise WipidError(f"A flag for joining the other hosts is missing. {_HOW_TO_JOIN}")
+  host, _, port = address.rpartition(":")
+  if not (host and port.isdecimal() and 0 < int(port) < 65536):
+    raise WipidError(f"--coordinator is {address}. Use HOST:PORT, or auto.")
+  if process_id >= processes:
+    raise WipidError(f"--process_id is {process_id}. Use 0 to {processes - 1}.")

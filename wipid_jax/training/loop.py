@@ -116,25 +116,16 @@ class _Training:
 
   def _train_epoch(self, epoch: int, monitor: Monitor) -> float:
     """Takes an epoch's steps and returns their mean loss."""
-    feeder = self.job.feeder
-    # An accelerator takes a whole epoch at once. A CPU gains nothing by that, and
-    # single steps keep it quick to answer Ctrl-C.
-    whole = feeder.resident and not devices.on_cpu()
-    start, person, rate = (
-      np.split(array, 1 if whole else len(array))
-      for array in (*self.plan.batches(epoch), self.plan.learning_rates(epoch))
-    )
+    feeder, rates = self.job.feeder, self.plan.learning_rates(epoch)
     losses: list[jax.Array] = []
-    for staged, people, rates in zip(feeder.stage(start), person, rate, strict=True):
-      labels = devices.place(people.astype(np.int32), devices.by_batch(1))
-      batches = step.Batches(staged, labels, devices.replicate(rates))
+    for batches in step.dispatches(feeder, *self.plan.batches(epoch), rates):
       self.state, loss = step.train_steps(
         self.objective, self.state, self.fitted, self.seed, feeder.feed, batches
       )
       # Waiting for the dispatch before this one leaves the device work to do.
       jax.block_until_ready(losses[-1:])
       losses.append(loss)
-      monitor.advance(len(rates))
+      monitor.advance(len(loss))
     return float(np.mean(jax.device_get(losses)))
 
   def _end_epoch(self, loss: float) -> None:

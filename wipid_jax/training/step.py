@@ -2,14 +2,17 @@
 
 import dataclasses
 import functools
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 
+from wipid_jax import devices
 from wipid_jax.config import AugmentConfig, Config
-from wipid_jax.feed import Feed, gathered
+from wipid_jax.feed import Feed, Feeder, gathered
 from wipid_jax.models import Recogniser, Variables, transform
 from wipid_jax.training.augment import augmented_input
 
@@ -90,6 +93,21 @@ def _initial_state(
   variables = recogniser.network.init(key, jnp.zeros(shape), train=False)
   weights = {"batch_stats": {}, **variables}
   return TrainState(weights, _ADAM.init(weights["params"]))
+
+
+def dispatches(
+  feeder: Feeder, start: np.ndarray, person: np.ndarray, rate: np.ndarray
+) -> Iterator[Batches]:
+  """Divides an epoch, `[steps, B]` and `[steps]`, among calls of `train_steps`.
+
+  An accelerator that holds the data takes it whole. A CPU takes single steps: inside
+  a loop, XLA runs a convolution's gradient there ten times slower.
+  """
+  calls = 1 if feeder.resident and not devices.on_cpu() else len(start)
+  starts, people, rates = (np.split(array, calls) for array in (start, person, rate))
+  for staged, person, rate in zip(feeder.stage(starts), people, rates, strict=True):
+    labels = devices.place(person.astype(np.int32), devices.by_batch(1))
+    yield Batches(staged, labels, devices.replicate(rate))
 
 
 @functools.partial(jax.jit, static_argnums=0, donate_argnums=1)

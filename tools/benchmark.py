@@ -1,0 +1,177 @@
+"""Times the paper's network against its PyTorch twin, on the CPU or a GPU.
+
+    python -m tools.benchmark [--dtype=bfloat16] [--nocompile] [--forms=stock]
+
+The contenders take turns in one run, warm, on 3 x 30 x 500 random windows of 50
+people. Ours is the code that `wipid train` and `wipid evaluate` run, so it also
+cuts, smooths and scales its windows; PyTorch is handed them ready.
+"""
+
+import itertools
+import tempfile
+from pathlib import Path
+
+import jax
+import numpy as np
+import torch
+from absl import app, flags
+
+from tools import timing, torch_twin
+from wipid_jax import Dataset, WiPID, devices, load_config
+from wipid_jax.cli import allocator
+from wipid_jax.feed import Feeder
+from wipid_jax.models import forms
+from wipid_jax.training import step
+
+DTYPE = flags.DEFINE_enum("dtype", "float32", ["float32", "bfloat16"], "For both.")
+COMPILE = flags.DEFINE_bool("compile", True, "Also time torch.compile.")
+FORMS = flags.DEFINE_enum("forms", "platform", ["platform", "stock", "cpu"], "Ours.")
+ROUNDS = flags.DEFINE_integer("rounds", 5, "Turns that each contender takes.")
+
+PEOPLE, BATCH, SHAPE = 50, 32, (3, 30, 500)
+WINDOW_GFLOP = 1.11
+
+
+class Ours:
+  """The library's own steps on resident data."""
+
+  def __init__(self, windows, person, steps):
+    config = load_config("paper", {"model.dtype": DTYPE.value})
+    self.objective = step.Objective.of(config, PEOPLE)
+    self.feeder = Feeder(Dataset.from_arrays(windows, person))
+    self.start = np.arange(len(windows)) * SHAPE[2]
+    fitted = {"scaling": {"offset": np.zeros(90, "f"), "scale": np.ones(90, "f")}}
+    state = step.initial_state(self.objective.recogniser, fitted, SHAPE, seed=0)
+    self.initial = jax.device_get(state.weights)
+    self.state, self.fitted = devices.replicate((state, fitted))
+    self.variables = devices.replicate(fitted | self.initial)
+    rows = np.resize(np.arange(len(windows)), (steps, BATCH))
+    self.epoch = self.start[rows], person[rows], np.full(steps, 1e-3, "f")
+    self.window = jax.device_put(windows[:1])
+    self.network = jax.jit(lambda v, x: WiPID(PEOPLE).apply(v, x, train=False).logits)
+    self.weights = jax.device_put(self.initial)
+
+  def train(self):
+    feed, seed = self.feeder.feed, devices.replicate(np.uint32(0))
+    for batches in step.dispatches(self.feeder, *self.epoch):
+      self.state, loss = step.train_steps(
+        self.objective, self.state, self.fitted, seed, feed, batches
+      )
+    loss.block_until_ready()
+
+  def evaluate(self):
+    self.feeder.outputs(self.objective.recogniser, self.variables, self.start)
+
+  def one_window(self):
+    np.asarray(self.network(self.weights, self.window))
+
+
+class Peer:
+  """The twin, with fused Adam, on data that is already on the device."""
+
+  def __init__(self, ours, windows, person, steps, mode):
+    self.device = "cpu" if devices.on_cpu() else "cuda"
+    self.twin = torch_twin.twin_of(ours.initial, 90).to(self.device)
+    self.forward = self.twin if mode == "eager" else torch.compile(self.twin, mode=mode)
+    self.adam = torch.optim.Adam(self.twin.parameters(), 1e-3, fused=True)
+    self.windows, self.person = (
+      torch.tensor(a).to(self.device) for a in (windows, person)
+    )
+    self.steps, self.weight = steps, ours.objective.reconstruction_weight
+
+  def _precision(self):
+    return torch.autocast(self.device, torch.bfloat16, DTYPE.value == "bfloat16")
+
+  def train(self):
+    self.twin.train()
+    batches = zip(self.windows.split(BATCH), self.person.split(BATCH), strict=True)
+    for x, person in itertools.islice(itertools.cycle(batches), self.steps):
+      self.adam.zero_grad()
+      with self._precision():
+        loss = torch_twin.loss(self.forward(x), x, person, self.weight)
+      loss.backward()
+      self.adam.step()
+    loss.item()
+
+  def evaluate(self):
+    self.twin.eval()
+    with torch.inference_mode(), self._precision():
+      batches = self.windows.split(BATCH if self.device == "cpu" else 128)
+      torch.cat([self.forward(x)[0].clone() for x in batches]).cpu()
+
+
+def onnx_runtime(twin, window):
+  """A call of the twin on one window, in ONNX Runtime."""
+  import onnxruntime
+
+  options = onnxruntime.SessionOptions()
+  # Spinning threads would take the cores from whoever's turn comes next.
+  options.add_session_config_entry("session.force_spinning_stop", "1")
+  with tempfile.TemporaryDirectory() as folder:
+    path = Path(folder) / "twin.onnx"
+    torch.onnx.export(twin.eval(), (torch.tensor(window),), path, verbose=False)
+    session = onnxruntime.InferenceSession(path, options)
+  inputs, logits = {session.get_inputs()[0].name: window}, session.get_outputs()[0].name
+  return lambda: session.run([logits], inputs)
+
+
+def matmul_rate():
+  """GFLOP/s of one large product, the ceiling for everything else."""
+  size = 2048 if devices.on_cpu() else 8192
+  matrix = jax.random.normal(jax.random.key(0), (size, size), DTYPE.value)
+  product = jax.jit(lambda m: m @ m)
+  times = timing.in_turns({"product": lambda: product(matrix).block_until_ready()}, 9)
+  return 2e-9 * size**3 / times["product"].median
+
+
+def report(work, contenders, units, gflop, ceiling, rounds):
+  """Prints a table row for each contender; a call of one does `units` of `work`."""
+  times = timing.in_turns(contenders, rounds)
+  for name, own in times.items():
+    seconds = own.median / units
+    print(
+      f"| {work} | {name} | {seconds * 1e3:.2f} | {own.median / times['ours'].median:.2f}x "
+      f"| {gflop / seconds / ceiling:.0%} | {max(own.first - own.median, 0):.1f} |",
+      flush=True,
+    )
+
+
+def main(_):
+  allocator.keep_freed_memory()  # As the command line does. The peer gains by it too.
+  cpu = devices.on_cpu()
+  # JAX multiplies float32 as TF32 on a GPU, so the peer may too.
+  torch.set_float32_matmul_precision("highest" if cpu else "high")
+  torch.backends.cudnn.benchmark = True
+  count, steps = (64, 2) if cpu else (1024, 128)
+  windows = np.random.default_rng(0).random((count, *SHAPE), np.float32)
+  person = np.arange(count) % PEOPLE
+  ceiling = matmul_rate()
+  print(
+    f"{jax.devices()[0].device_kind}, {DTYPE.value}, jax {jax.__version__}, "
+    f"torch {torch.__version__}; matrix products reach {ceiling:,.0f} GFLOP/s\n\n"
+    "| Work | Contender | ms | Ours is faster by | Share of that rate | Compiling, s |\n"
+    "|---|---|---|---|---|---|"
+  )
+  modes = {"PyTorch eager": "eager"}
+  if COMPILE.value:
+    modes["torch.compile"] = "default" if cpu else "reduce-overhead"
+  with forms.choice(FORMS.value):
+    ours = Ours(windows, person, steps)
+    peers = {
+      name: Peer(ours, windows, person, steps, mode) for name, mode in modes.items()
+    }
+    everyone, rest = {"ours": ours} | peers, (ceiling, ROUNDS.value)
+    trainers = {name: each.train for name, each in everyone.items()}
+    report("Training step, batch 32", trainers, steps, 3 * BATCH * WINDOW_GFLOP, *rest)
+    evaluators = {name: each.evaluate for name, each in everyone.items()}
+    report(
+      "Evaluation, 32 windows", evaluators, count / BATCH, BATCH * WINDOW_GFLOP, *rest
+    )
+    if cpu:
+      runtime = onnx_runtime(peers["PyTorch eager"].twin, windows[:1])
+      single = {"ours": ours.one_window, "ONNX Runtime": runtime}
+      report("One window", single, 1, WINDOW_GFLOP, ceiling, 40 * ROUNDS.value)
+
+
+if __name__ == "__main__":
+  app.run(main)
