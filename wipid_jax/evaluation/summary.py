@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from wipid_jax.evaluation.evaluate import Evaluation
 from wipid_jax.metrics import Interval
-from wipid_jax.wording import counted
+from wipid_jax.wording import counted, printable
 
 _CLOSED_SET = {
   "accuracy": "Accuracy",
@@ -15,7 +15,7 @@ _CLOSED_SET = {
   "chance": "Chance",
 }
 _REIDENTIFICATION = {"rank1": "Rank-1", "rank5": "Rank-5", "map": "mAP"}
-_OPEN_SET = {
+OPEN_SET = {
   "gallery_rank1": "Nearest is right",
   "equal_error_rate": "Equal error rate",
   "named_at_1_percent": "Named at 1% false accepts",
@@ -37,7 +37,8 @@ def span(interval: Interval | None) -> str:
 
 def headline(evaluation: Evaluation) -> str:
   windows = counted(len(evaluation.windows), "window")
-  return f"Split: {evaluation.split}, {windows} of {counted(evaluation.recordings, 'recording')}"
+  recordings = counted(evaluation.recordings, "recording")
+  return f"Split: {evaluation.split}, {windows} of {recordings}"
 
 
 def sections(evaluation: Evaluation) -> dict[str, list[Line]]:
@@ -47,7 +48,7 @@ def sections(evaluation: Evaluation) -> dict[str, list[Line]]:
   headings = {
     "Naming the people trained on": _CLOSED_SET,
     "Re-identification": _REIDENTIFICATION,
-    "Gallery and strangers, one window at a time": _OPEN_SET,
+    "Gallery and strangers, one window at a time": OPEN_SET,
   }
   found = {
     heading: [
@@ -66,5 +67,5 @@ def as_text(evaluation: Evaluation) -> str:
     lines += ["", heading]
     for label, value, interval in section:
       lines.append(f"  {label:<32}{value}" + (interval and f"  (95%: {interval})"))
-  notes = [f"Note: {note}" for note in evaluation.notes]
+  notes = [f"Note: {printable(note)}" for note in evaluation.notes]
   return "\n".join(lines + ([""] if notes else []) + notes)
