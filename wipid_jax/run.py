@@ -19,6 +19,7 @@ from wipid_jax.errors import WipidError
 VERSION = 1
 MANIFEST, MODEL = "run.json", "model"
 HISTORY, BASELINE, SEEN = "history.json", "baseline.npz", "seen.npy"
+_LOCK = ".wipid-lock"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,21 +58,27 @@ class Run:
   @contextlib.contextmanager
   def claimed(self) -> Iterator[None]:
     """Creates the folder or checks that it holds this very run; keeps others out."""
-    if (self.folder / MANIFEST).exists():
-      self._require_same(Run.open(self.folder))
-    else:
-      with storage.atomic_folder(self.folder) as draft:
+    manifest = self.folder / MANIFEST
+    # The lock comes first in a new folder, and marks it as a run's.
+    if not (manifest.exists() or (self.folder / _LOCK).exists()):
+      storage.require_vacant(self.folder)
+    with self._locked():
+      if manifest.exists():
+        self._require_same(Run.open(self.folder))
+      else:
         content = {k: v for k, v in vars(self).items() if k != "folder"}
         content |= {"config": self.config.flat(), "split": self.split.to_json()}
-        storage.write_document(draft / MANIFEST, "run", VERSION, content)
+        storage.write_document(manifest, "run", VERSION, content)
+      storage.remove_drafts(self.model_folder)
+      yield
+
+  def _locked(self) -> contextlib.AbstractContextManager:
     try:
-      lock = filelock.FileLock(self.folder / ".lock").acquire(blocking=False)
+      return filelock.FileLock(self.folder / _LOCK).acquire(blocking=False)
     except filelock.Timeout:
       raise WipidError(
         f"Another process is training in {self.folder}. Wait for it, or stop it."
       ) from None
-    with lock:
-      yield
 
   def _settings(self) -> dict[str, Any]:
     settings = {f"--config.{key}": value for key, value in self.config.flat().items()}
@@ -89,6 +96,8 @@ class Run:
       for name, value in self._settings().items()
       if theirs[name] != value
     ]
+    if not differences and stored.split != self.split:
+      differences = ["its split holds out other packets"]
     if stored.data_fingerprint != self.data_fingerprint:
       differences = ["it was trained on other data"]
     if differences:
@@ -115,11 +124,13 @@ class Run:
 
   def history(self) -> list[dict[str, float]]:
     """A row for each epoch of a finished run; none for a classical model."""
-    return json.loads((self.model_folder / HISTORY).read_bytes())
+    with storage.damage_reported(self.model_folder / HISTORY):
+      return json.loads((self.model_folder / HISTORY).read_bytes())
 
   def seen(self) -> np.ndarray:
     """Hashes of the packets behind a finished run's model, as in `data.seen`."""
-    return np.load(self.model_folder / SEEN)
+    with storage.damage_reported(self.model_folder / SEEN):
+      return np.load(self.model_folder / SEEN)
 
 
 def path_from(folder: storage.PathLike, dataset: Dataset) -> str | None:

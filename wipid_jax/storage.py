@@ -5,7 +5,6 @@ import json
 import os
 import secrets
 import shutil
-import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -27,9 +26,12 @@ def _draft_beside(path: Path) -> Path:
 
 
 def remove_drafts(path: Path) -> None:
-  """Deletes what killed writers of a file left. The caller must be its only writer."""
+  """Deletes what killed writers of `path` left. The caller must be its only writer."""
   for draft in path.parent.glob(f"{_draft_prefix(path)}*"):
-    draft.unlink()
+    if draft.is_dir():
+      shutil.rmtree(draft)
+    else:
+      draft.unlink()
 
 
 @contextlib.contextmanager
@@ -53,6 +55,11 @@ def atomic_folder(path: PathLike) -> Iterator[Path]:
   """Yields a folder that becomes `path`, which must be new or empty, at the end."""
   require_vacant(path)
   target = Path(path).resolve()
+  # A mount point cannot be replaced, and a shell would be left in a deleted folder.
+  if target == Path.cwd() or os.path.ismount(target):
+    raise WipidError(
+      f"{path} is the current folder or a mount point. Name a new folder inside it."
+    )
   draft = _draft_beside(target)
   draft.mkdir()
   try:
@@ -113,9 +120,9 @@ def damage_reported(path: PathLike) -> Iterator[None]:
   """Turns whatever goes wrong while the block decodes `path` into a message."""
   try:
     yield
-  except WipidError:
+  except (WipidError, FileNotFoundError, PermissionError):
     raise
-  except (ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile) as error:
+  except Exception as error:  # zipfile and NumPy raise a dozen kinds on a flipped bit.
     raise WipidError(
       f"{path} is damaged ({error!r}). Restore it from a copy."
     ) from None

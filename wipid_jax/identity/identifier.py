@@ -188,16 +188,18 @@ def load(workdir: storage.PathLike) -> Identifier:
       raise WipidError(
         f"{folder / 'weights.npz'} is not this run's. Restore it from a copy."
       )
-    with (
-      storage.damage_reported(folder / "impostors.npz"),
-      np.load(folder / "impostors.npz") as arrays,
-    ):
-      scores = {int(size): arrays[size] for size in arrays}
+    gallery = Gallery.open(folder / "people.npz")
+    gallery.require_model(about["weights_hash"], folder / "people.npz")
     return Identifier(
       Config().updated(about["config"]),
       jax.device_put(variables),
       tuple(about["input_shape"]),
-      Gallery.open(folder / "people.npz"),
-      Calibration(scores, **about["calibration"]),
+      gallery,
+      Calibration(_load_scores(folder / "impostors.npz"), **about["calibration"]),
       CaptureProfile.from_json(about["profile"]),
     )
+
+
+def _load_scores(path: Path) -> dict[int, np.ndarray]:
+  with storage.damage_reported(path), np.load(path) as arrays:
+    return {int(size): arrays[size] for size in arrays}
