@@ -1,5 +1,6 @@
 """Sets up JAX for a command. The library itself changes no setting."""
 
+import os
 from typing import Any
 
 import platformdirs
@@ -13,15 +14,18 @@ _HOW_TO_JOIN = "Give --coordinator=HOST:PORT, --processes and --process_id toget
 
 def define(values: flags.FlagValues) -> None:
   """Adds the flags that join several hosts."""
-  own = {"flag_values": values}
   flags.DEFINE_string(
     "coordinator",
     None,
     "To use several hosts: HOST:PORT of process 0, or auto on Slurm and Cloud TPU.",
-    **own,
+    flag_values=values,
   )
-  flags.DEFINE_integer("processes", None, "How many processes take part.", 1, **own)
-  flags.DEFINE_integer("process_id", None, "This one's number, from 0.", 0, **own)
+  flags.DEFINE_integer(
+    "processes", None, "How many processes take part.", 1, flag_values=values
+  )
+  flags.DEFINE_integer(
+    "process_id", None, "This one's number, from 0.", 0, flag_values=values
+  )
 
 
 def start(values: flags.FlagValues | None = None) -> None:
@@ -29,7 +33,7 @@ def start(values: flags.FlagValues | None = None) -> None:
   allocator.keep_freed_memory()
   import jax
 
-  if jax.config.jax_compilation_cache_dir is None:
+  if jax.config.values["jax_compilation_cache_dir"] is None:
     cache = platformdirs.user_cache_path("wipid_jax") / "compiled"
     jax.config.update("jax_compilation_cache_dir", str(cache))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
@@ -54,6 +58,20 @@ def _join(address: str | None, processes: int | None, process_id: int | None) ->
     jax.distributed.initialize(**options)
   except (ValueError, TypeError, RuntimeError) as error:
     raise WipidError(f"Cannot join the other hosts ({error}). {_HOW_TO_JOIN}") from None
+  _connect()
+
+
+def _connect() -> None:
+  """Gloo announces its first exchange on standard output, where only results belong."""
+  from wipid_jax import devices
+
+  results = os.dup(1)
+  os.dup2(2, 1)
+  try:
+    devices.wait_for_all()
+  finally:
+    os.dup2(results, 1)
+    os.close(results)
 
 
 def _check(address: str | None, processes: int | None, process_id: int | None) -> None:

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import json
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -57,13 +58,25 @@ def train(
   split = split if isinstance(split, Split) else make_split(dataset, split)
   parent = None if init_from is None else _parent(init_from, config, dataset, split)
   data = dataset.fingerprint, runs.path_from(workdir, dataset)
-  run = Run(Path(workdir), config, seed, split, *data, parent and parent.hash)
-  with run.claimed() if devices.is_lead() else contextlib.nullcontext():
+  run = Run(Path(workdir), config, seed, split, *data, parent.hash if parent else None)
+  with contextlib.ExitStack() as stack:
+    _on_lead(run, lambda: stack.enter_context(run.claimed()))
     if devices.agree(not run.model_folder.exists()):
       inherited = [] if init_from is None else [Run.open(init_from).seen()]
       _finish(run, _job(run, dataset, parent), inherited, progress)
-    devices.wait_for_all()
   return load(workdir)
+
+
+def _on_lead(run: Run, write: Callable[[], object]) -> None:
+  """The lead writes while the others wait. If it fails they stop too, and not hang."""
+  if devices.is_lead():
+    try:
+      write()
+    except Exception:
+      devices.agree(False)
+      raise
+  if not devices.agree(True):
+    raise WipidError(f"Process 0 cannot use {run.folder}. Its message says why.")
 
 
 def check_request(dataset: Dataset, config: Config, seed: int) -> None:
@@ -131,16 +144,18 @@ def _finish(run: Run, job: Job, inherited: list[np.ndarray], progress: bool) -> 
     job, variables, gallery, scratch, progress=progress
   )
   baseline, _ = dataclasses.replace(job, config=BASELINE).fit()
-  if not devices.is_lead():
-    return
   profile = CaptureProfile.of(dataset, fitted_on)
   identifier = Identifier(
     run.config, variables, dataset.input_shape, gallery, calibration, profile
   )
-  with storage.atomic_folder(run.model_folder) as folder:
-    identifier.write(folder)
-    save_weights(folder / runs.BASELINE, baseline)
-    hashes = [seen.sample_hashes(dataset, fitted_on), *inherited]
-    np.save(folder / runs.SEEN, np.concatenate(hashes))
-    (folder / runs.HISTORY).write_text(json.dumps(history, indent=1))
-  shutil.rmtree(scratch, ignore_errors=True)
+
+  def store() -> None:
+    with storage.atomic_folder(run.model_folder) as folder:
+      identifier.write(folder)
+      save_weights(folder / runs.BASELINE, baseline)
+      hashes = [seen.sample_hashes(dataset, fitted_on), *inherited]
+      np.save(folder / runs.SEEN, np.concatenate(hashes))
+      (folder / runs.HISTORY).write_text(json.dumps(history, indent=1))
+    shutil.rmtree(scratch, ignore_errors=True)
+
+  _on_lead(run, store)
