@@ -76,7 +76,10 @@ class Calibration:
       )
     if not reasons:
       return None
-    return f"The threshold {', and '.join(reasons)}. More than {rate * 100:g}% of strangers may pass."
+    return (
+      f"The threshold {', and '.join(reasons)}. "
+      f"More than {rate * 100:g}% of strangers may pass."
+    )
 
   def _scores_for(self, windows: int) -> np.ndarray:
     # Combining windows raises everyone's scores, so rounding up is the safe side.

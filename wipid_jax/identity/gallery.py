@@ -12,7 +12,7 @@ import numpy as np
 
 from wipid_jax import storage
 from wipid_jax.errors import WipidError
-from wipid_jax.wording import name_some
+from wipid_jax.wording import name_some, printable
 
 VERSION = 1
 
@@ -57,7 +57,7 @@ class Gallery:
     row = self.find(name)
     if row is None:
       missing = "the empty room" if name is None else repr(name)
-      held = name_some(self.people) or "nobody"
+      held = printable(name_some(self.people)) or "nobody"
       raise WipidError(f"The gallery does not hold {missing}. It holds {held}.")
     return row
 

@@ -38,7 +38,7 @@ class Answer:
 
 
 class Matcher:
-  """Answers for one gallery. With `closed_set`, nobody is ever unknown."""
+  """Answers for one gallery. With `closed_set`, the nearest person is always named."""
 
   def __init__(
     self,
@@ -77,19 +77,21 @@ class Matcher:
     ranked = np.argsort(-scores)[:_CANDIDATES]
     candidates = tuple((self._people[row], float(scores[row])) for row in ranked)
     nearest, score = candidates[0]
+    if self._closed_set and claim is None:
+      return Answer(nearest, nearest, score, None, windows, False, candidates)
+    person: str | None = nearest
     threshold = self.threshold(windows)
     if claim is not None:
-      score, threshold = (
-        float(every[self.gallery.row(claim)]),
-        self._threshold(1, windows),
-      )
-    passes = self._closed_set or bool(every.max() > threshold)
+      row = self.gallery.row(claim)
+      person, score = self.gallery.names[row], float(every[row])
+      threshold = self._threshold(1, windows)
+    best = float(every.max())
     return Answer(
-      person=nearest if passes and score == every.max() else None,
+      person=person if score == best > threshold else None,
       nearest=nearest,
       score=score,
-      threshold=None if self._closed_set else threshold,
+      threshold=threshold,
       windows=windows,
-      empty=passes and bool(every.max() > scores.max()),
+      empty=best > max(threshold, float(scores.max())),
       candidates=candidates,
     )
