@@ -116,7 +116,7 @@ def retrieval(scores: np.ndarray, same: np.ndarray) -> dict[str, np.ndarray]:
   precision = ranked.cumsum(axis=1) / np.arange(1, ranked.shape[1] + 1)
   return {
     "rank1": ranked[:, 0],
-    "rank5": ranked[:, :5].any(axis=1),
+    "rank5": ranked[:, :5].max(axis=1),
     "map": _ratio((precision * ranked).sum(axis=1), ranked.sum(axis=1)),
   }
 

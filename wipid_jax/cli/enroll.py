@@ -18,8 +18,9 @@ TAKES_PATHS = True
 
 
 def define(values: flags.FlagValues) -> None:
-  own = {"flag_values": values}
-  flags.DEFINE_string("workdir", None, "A finished run.", required=True, **own)
+  flags.DEFINE_string(
+    "workdir", None, "A finished run.", required=True, flag_values=values
+  )
   entry_flags.define(values)
   read_flags.define(values)
 

@@ -7,10 +7,15 @@ from wipid_jax.wording import printable
 
 
 def define(values: flags.FlagValues) -> None:
-  own = {"flag_values": values}
-  flags.DEFINE_string("gallery", None, "The gallery's file.", required=True, **own)
-  flags.DEFINE_string("person", None, "The person's name: any text.", **own)
-  flags.DEFINE_bool("empty", False, "The empty room, in place of a person.", **own)
+  flags.DEFINE_string(
+    "gallery", None, "The gallery's file.", required=True, flag_values=values
+  )
+  flags.DEFINE_string(
+    "person", None, "The person's name: any text.", flag_values=values
+  )
+  flags.DEFINE_bool(
+    "empty", False, "The empty room, in place of a person.", flag_values=values
+  )
 
 
 def name(values: flags.FlagValues) -> str | None:

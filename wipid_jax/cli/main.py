@@ -7,6 +7,7 @@ One that takes positional arguments sets `TAKES_PATHS`.
 
 import importlib
 import os
+import re
 import sys
 import textwrap
 from collections.abc import Sequence
@@ -45,16 +46,25 @@ def _help(command: ModuleType, values: flags.FlagValues) -> str:
   return "\n".join(lines)
 
 
+def _parse(name: str, values: flags.FlagValues, arguments: Sequence[str]) -> list[str]:
+  """Sets `values` and returns the positional arguments."""
+  try:
+    return values([f"wipid {name}", *arguments])[1:]
+  except flags.Error as error:
+    # absl words a missing flag for programmers: "must have a value other than None".
+    missing = re.findall(r"^flag (--\w+)=None: ", str(error), re.MULTILINE)
+    verb = "is" if len(missing) == 1 else "are"
+    cause = f"{' and '.join(missing)} {verb} required" if missing else str(error)
+    raise WipidError(f"{cause.rstrip('.')}. See `wipid {name} --help`.") from None
+
+
 def _run_command(name: str, command: ModuleType, arguments: Sequence[str]) -> int:
   values = flags.FlagValues()
   command.define(values)
   if {"-h", "--help"} & set(arguments):
     print(_help(command, values))
     return 0
-  try:
-    paths = values([f"wipid {name}", *arguments])[1:]
-  except flags.Error as error:
-    raise WipidError(f"{str(error).rstrip('.')}. See `wipid {name} --help`.") from None
+  paths = _parse(name, values, arguments)
   if paths and not getattr(command, "TAKES_PATHS", False):
     raise WipidError(f"Unexpected argument {paths[0]!r}. See `wipid {name} --help`.")
   return command.run(values, paths) or 0

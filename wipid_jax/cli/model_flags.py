@@ -10,9 +10,13 @@ _ABOUT = {
 
 def define(values: flags.FlagValues) -> None:
   """Adds `--workdir`, `--gallery` and `--false_accept_rate`."""
-  own = {"flag_values": values}
   for name, about in _ABOUT.items():
-    flags.DEFINE_string(name, None, about, required=name == "workdir", **own)
+    flags.DEFINE_string(
+      name, None, about, required=name == "workdir", flag_values=values
+    )
   flags.DEFINE_float(
-    "false_accept_rate", 0.05, "The share of strangers that may get a name.", **own
+    "false_accept_rate",
+    0.05,
+    "The share of strangers that may get a name.",
+    flag_values=values,
   )

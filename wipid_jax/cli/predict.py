@@ -24,10 +24,15 @@ TAKES_PATHS = True
 
 def define(values: flags.FlagValues) -> None:
   model_flags.define(values)
-  own = {"flag_values": values}
-  flags.DEFINE_bool("closed_set", False, "Always name the nearest person.", **own)
-  flags.DEFINE_string("claim", None, "Check whether it is this one person.", **own)
-  flags.DEFINE_bool("json", False, "Print a line of JSON for each file.", **own)
+  flags.DEFINE_bool(
+    "closed_set", False, "Always name the nearest person.", flag_values=values
+  )
+  flags.DEFINE_string(
+    "claim", None, "Check whether it is this one person.", flag_values=values
+  )
+  flags.DEFINE_bool(
+    "json", False, "Print a line of JSON for each file.", flag_values=values
+  )
   read_flags.define(values)
 
 

@@ -24,7 +24,7 @@ class _Widths(flags.ArgumentParser):
     return tuple(int(width) for width in argument.strip("()[], ").split(","))
 
 
-_PARSERS = {
+_PARSERS: dict[type, flags.ArgumentParser] = {
   int: flags.IntegerParser(),
   float: flags.FloatParser(),
   str: flags.ArgumentParser(),
@@ -33,29 +33,42 @@ _PARSERS = {
 
 
 def define(values: flags.FlagValues) -> None:
-  own = {"flag_values": values}
-  flags.DEFINE_string("data", None, "What `wipid convert` wrote.", required=True, **own)
-  flags.DEFINE_string("workdir", None, "The run's folder.", required=True, **own)
+  flags.DEFINE_string(
+    "data", None, "What `wipid convert` wrote.", required=True, flag_values=values
+  )
+  flags.DEFINE_string(
+    "workdir", None, "The run's folder.", required=True, flag_values=values
+  )
   flags.DEFINE_string(
     "config",
     None,
     f"A config file, or one of {', '.join(recipes.named_configs())}. "
     "Without it: default, or the config of --init_from.",
-    **own,
+    flag_values=values,
   )
   flags.DEFINE_enum(
-    "split", None, SPLIT_KINDS, "By default the hardest that the data allows.", **own
+    "split",
+    None,
+    SPLIT_KINDS,
+    "By default the hardest that the data allows.",
+    flag_values=values,
   )
-  flags.DEFINE_integer("split_seed", 0, "Chooses the held-out recordings.", **own)
-  flags.DEFINE_integer("seed", 0, "For the weights and the batches.", **own)
-  flags.DEFINE_string("init_from", None, "A finished run to fine-tune.", **own)
+  flags.DEFINE_integer(
+    "split_seed", 0, "Chooses the held-out recordings.", flag_values=values
+  )
+  flags.DEFINE_integer(
+    "seed", 0, "For the weights and the batches.", flag_values=values
+  )
+  flags.DEFINE_string(
+    "init_from", None, "A finished run to fine-tune.", flag_values=values
+  )
   runtime.define(values)
   for key, value in Config().flat().items():
     name, about = f"config.{key}", "See docs/recipes.md."
     if isinstance(value, bool):
-      flags.DEFINE_bool(name, None, about, **own)
+      flags.DEFINE_bool(name, None, about, flag_values=values)
     else:
-      flags.DEFINE(_PARSERS[type(value)], name, None, about, **own)
+      flags.DEFINE(_PARSERS[type(value)], name, None, about, flag_values=values)
 
 
 def _config(values: flags.FlagValues) -> Config:

@@ -60,9 +60,11 @@ def score_closed_set(
 
   per_person = [
     PersonScore(
-      people[own],
-      int(each.windows[own]),
-      *(float(figure[own]) for figure in (each.precision, each.recall, each.f1)),
+      person=people[own],
+      windows=int(each.windows[own]),
+      precision=float(each.precision[own]),
+      recall=float(each.recall[own]),
+      f1=float(each.f1[own]),
       precision_interval=interval(predicted == own) if own in predicted else None,
       recall_interval=interval(truth == own),
     )

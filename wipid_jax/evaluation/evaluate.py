@@ -26,6 +26,10 @@ _OTHER_DATA = (
   "Tested on another dataset, without the packets that training saw: "
   "this shows another day or room only if that dataset was recorded so."
 )
+_OWN_GALLERY = (
+  "A gallery does not record which captures it was made from. "
+  "If any are among these windows, its figures are too good."
+)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -105,9 +109,9 @@ def evaluate(
       f"Neither the model nor the gallery knows any of {name_some(dataset.people)}. "
       "Check the names, or enrol these people and give --gallery."
     )
-  notes += _caveats(identifier, dataset, trials) + (
-    [matcher.caveat] if matcher.caveat else []
-  )
+  notes += _caveats(identifier, dataset, trials)
+  notes += [_OWN_GALLERY] if gallery else []
+  notes += [matcher.caveat] if matcher.caveat else []
   return Evaluation(
     run=run,
     people=identifier.people,
@@ -165,9 +169,9 @@ def _closed_set(
     devices.replicate(load_weights(run.model_folder / runs.BASELINE)),
     windows.start,
   )
-  named = (np.argmax(out.logits[known], axis=1) for out in (outputs, baseline))
+  ours, theirs = (np.argmax(out.logits[known], axis=1) for out in (outputs, baseline))
   return score_closed_set(
-    identifier.people, truth[known], *named, windows.recording[known]
+    identifier.people, truth[known], ours, theirs, windows.recording[known]
   )
 
 

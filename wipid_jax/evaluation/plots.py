@@ -3,6 +3,7 @@
 import io
 import warnings
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -16,7 +17,7 @@ from wipid_jax.evaluation.open_set import Trials
 
 BLUE, ORANGE = "#2563a8", "#d9822b"
 _MOST_NAMES = 90  # Beyond this they cannot be read, and rows are numbered instead.
-_STYLE = {
+_STYLE: dict[Any, Any] = {
   # Names stay text: the browser draws them in any script, and `$` is no formula.
   "svg.fonttype": "none",
   "text.parse_math": False,

@@ -19,7 +19,8 @@ _FEWEST_TO_CROSS_FIT = 6
 def embed(job: Job, variables: Variables, windows: Windows) -> np.ndarray:
   """`[N, D]`."""
   variables = devices.replicate(variables)
-  return job.feeder.outputs(job.recogniser, variables, windows.start).embedding
+  outputs = job.feeder.outputs(job.recogniser, variables, windows.start)
+  return np.asarray(outputs.embedding)
 
 
 def calibrate(
