@@ -1,8 +1,11 @@
 """Fixtures that every test may use."""
 
+import atexit
 import dataclasses
 import json
 import os
+import shutil
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -10,6 +13,23 @@ import pytest
 from wipid_jax.cli import main
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
+
+pytest_plugins = ["tests.runs"]
+
+
+def _use_own_caches():
+  """Workers and subprocesses inherit them. JAX reads these when it is imported."""
+  cache = Path(tempfile.mkdtemp(prefix="wipid-tests-"))
+  atexit.register(shutil.rmtree, cache, ignore_errors=True)
+  os.environ["JAX_COMPILATION_CACHE_DIR"] = str(cache / "jax")
+  os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.1"
+  os.environ["MPLCONFIGDIR"] = str(cache / "matplotlib")
+  # An accelerator rounds differently, and the tolerances here are a CPU's.
+  os.environ.setdefault("JAX_PLATFORMS", "cpu")
+
+
+if "PYTEST_XDIST_WORKER" not in os.environ:
+  _use_own_caches()
 
 
 @pytest.fixture(scope="session")
@@ -30,6 +50,12 @@ class Finished:
   @property
   def json(self):
     return [json.loads(line) for line in self.out.splitlines()]
+
+  @property
+  def refusal(self):
+    """The message of a command that must have ended with status 1."""
+    assert self.status == 1, self.out + self.err
+    return self.err
 
 
 @pytest.fixture

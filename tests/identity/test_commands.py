@@ -1,0 +1,143 @@
+"""`wipid predict`, `enroll` and `forget` on Intel logs."""
+
+import numpy as np
+import pytest
+from scipy.spatial.distance import cosine
+
+import wipid_jax
+from tests.data.builders import write_log
+
+STRANGER = 8
+
+
+@pytest.fixture
+def predict(wipid, linear_run):
+  return lambda *rest: wipid("predict", f"--workdir={linear_run}", *rest)
+
+
+@pytest.fixture
+def gallery(tmp_path):
+  return f"--gallery={tmp_path / 'home.gallery'}"
+
+
+@pytest.fixture
+def enroll(wipid, linear_run, gallery):
+  return lambda *rest: wipid("enroll", f"--workdir={linear_run}", gallery, *rest)
+
+
+def test_each_file_gets_a_line_with_its_person(predict, new_log):
+  logs = [new_log(person) for person in range(3)]
+  answers = predict("--json", "--false_accept_rate=0.3", *logs).json
+  assert [(a["path"], a["person"], a["nearest"], a["windows"]) for a in answers] == [
+    (str(log), f"sim0{n}", f"sim0{n}", 4) for n, log in enumerate(logs, 1)
+  ]
+
+
+def test_the_score_is_the_cosine_that_python_gives(predict, new_log, linear_run):
+  identifier, capture = wipid_jax.load(linear_run), wipid_jax.read_capture(new_log(0))
+  mean = identifier.embed(identifier.windows(capture)).mean(axis=0)
+  [answer] = predict("--json", new_log(0)).json
+  assert answer["score"] == identifier.identify(capture).score
+  expected = 1 - cosine(mean, identifier.gallery.centroids[0])
+  assert answer["score"] == pytest.approx(expected, abs=1e-5)
+
+
+def test_a_stranger_is_unknown_unless_the_set_is_closed(predict, new_log):
+  answered = predict(new_log(STRANGER))
+  assert ": unknown (nearest sim" in answered.out
+  assert "rests on 8 people" in answered.err
+  [forced] = predict("--json", "--closed_set", new_log(STRANGER)).json
+  assert f"nearest {forced['person']}," in answered.out
+
+
+def test_a_claim_holds_for_the_right_person_only(predict, new_log):
+  right, wrong = predict("--claim=sim01", new_log(0), new_log(1)).out.splitlines()
+  assert ": sim01 (" in right
+  assert ": not sim01 (nearest sim02" in wrong
+
+
+@pytest.mark.parametrize(
+  ("fields", "message"),
+  [
+    ({"packets": 60}, "is too short: it holds 60 packets"),
+    ({"packets": 200, "rate": 10}, "at 10 packets/s"),
+    ({"time": np.arange(180) / 100 + np.arange(180) // 60 * 5}, "no stretch long"),
+  ],
+)
+def test_a_log_that_the_model_cannot_judge_is_refused(
+  predict, tmp_path, fields, message
+):
+  refusal = predict(write_log(tmp_path / "odd.dat", **fields)).refusal
+  assert "odd.dat" in refusal
+  assert message in refusal
+
+
+def test_a_log_of_another_shape_is_refused(wipid, tiny_run, new_log):
+  refusal = wipid("predict", f"--workdir={tiny_run}", new_log(0)).refusal
+  assert "has 3 x 30 (antennas x subcarriers), but the model takes 2 x 4" in refusal
+
+
+def test_bad_files_do_not_stop_the_good_ones(predict, new_log, tmp_path):
+  (tmp_path / "empty.dat").touch()
+  answered = predict("--json", tmp_path / "no.dat", tmp_path / "empty.dat", new_log(0))
+  assert "no.dat" in answered.refusal
+  assert "empty.dat" in answered.refusal
+  assert [answer["nearest"] for answer in answered.json] == ["sim01"]
+
+
+@pytest.mark.parametrize(
+  ("flags", "message"),
+  [
+    ("--claim=nobody", "does not hold 'nobody'"),
+    ("--claim=sim01 --closed_set", "Use one"),
+    ("--false_accept_rate=5", "Use a share"),
+    ("--gallery=missing", "There is no gallery at missing"),
+    ("--workdir=missing", "missing is not a wipid run"),
+  ],
+)
+def test_flags_that_make_no_sense_are_refused(predict, new_log, flags, message):
+  assert message in predict(*flags.split(), new_log(0)).refusal
+
+
+def test_a_gallery_knows_only_who_was_enrolled_and_not_forgotten(
+  enroll, predict, wipid, gallery, new_log
+):
+  def people():
+    logs = new_log(STRANGER), new_log(0), new_log(1)
+    return [answer["person"] for answer in predict(gallery, "--json", *logs).json]
+
+  enroll("--person=first", new_log(0, 1), new_log(0, 2))
+  enrolled = enroll("--person=new/one", *(new_log(STRANGER, n) for n in (1, 2, 3)))
+  assert "holds 2 people, and 12 windows of new/one" in enrolled.out
+  assert people() == ["new/one", "first", None]
+  assert "holds 1 person" in wipid("forget", gallery, "--person=new/one").out
+  assert people() == [None, "first", None]
+
+
+def test_an_enrolled_empty_room_is_an_answer(enroll, predict, wipid, gallery, new_log):
+  enroll("--empty", new_log(None, 1))
+  assert "holds nobody" in predict(gallery, new_log(None)).refusal
+  enroll("--person=first", new_log(0, 1))
+  assert ": nobody there" in predict(gallery, new_log(None)).out
+  wipid("forget", gallery, "--empty")
+  assert ": unknown" in predict(gallery, new_log(None)).out
+
+
+def test_another_model_can_neither_use_nor_change_a_gallery(
+  enroll, predict, gallery, tiny_run, new_log, tmp_path
+):
+  wipid_jax.load(tiny_run).gallery.save(tmp_path / "home.gallery")
+  before = (tmp_path / "home.gallery").read_bytes()
+  for refused in (predict(gallery, new_log(0)), enroll("--person=x", new_log(0))):
+    assert "home.gallery belongs to another model" in refused.refusal
+  assert (tmp_path / "home.gallery").read_bytes() == before
+
+
+def test_one_bad_file_enrols_nothing(enroll, new_log, tmp_path):
+  assert "too short" in enroll("--person=x", new_log(0), new_log(0, packets=9)).refusal
+  assert not (tmp_path / "home.gallery").exists()
+
+
+@pytest.mark.parametrize("flags", [(), ("--person=x", "--empty")])
+def test_an_entry_is_a_person_or_the_room(enroll, new_log, flags):
+  assert "either --person=NAME or --empty" in enroll(*flags, new_log(0)).refusal

@@ -1,0 +1,46 @@
+"""The dispatcher, and what the package offers at its top."""
+
+import pytest
+
+import wipid_jax
+from tests.runs import finish, python
+from wipid_jax.cli.main import COMMANDS
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_a_command_is_listed_and_explains_itself(wipid, name):
+  assert f"  {name} " in wipid().out
+  assert f"Usage: wipid {name}" in wipid(name, "--help").out
+
+
+@pytest.mark.parametrize(
+  ("command", "message"),
+  [
+    ("train --workdir=run", "wipid: --data is required. See `wipid train --help`."),
+    ("train", "--data and --workdir are required"),
+    ("evaluate", "--workdir is required"),
+    ("forget --person=a", "--gallery is required"),
+    ("predict --workdir=run", "Give one or more captures"),
+    ("evaluate --workdir=run extra", "Unexpected argument 'extra'"),
+    ("evaluate --workdri=run", "Did you mean: workdir"),
+    ("trian", "There is no command 'trian'"),
+  ],
+)
+def test_a_mistake_gets_a_plain_message(wipid, command, message):
+  assert message in wipid(*command.split()).refusal
+
+
+def test_help_needs_no_jax():
+  script = (
+    "import sys; from wipid_jax.cli import main\n"
+    "for name in main.COMMANDS: main.run([name, '--help'])\n"
+    "sys.exit('jax' in sys.modules)"
+  )
+  [(status, _, err)] = finish(python("-c", script))
+  assert status == 0, err
+
+
+def test_every_public_name_resolves():
+  assert [getattr(wipid_jax, name).__name__ for name in dir(wipid_jax)] == dir(
+    wipid_jax
+  )

@@ -1,0 +1,43 @@
+"""The steps that a real run dispatches lower for accelerators that are not here."""
+
+import jax
+import pytest
+
+import wipid_jax
+from tests.runs import TINY, toy_dataset
+from wipid_jax import devices, feed
+from wipid_jax.training import step
+
+
+class Dispatched(Exception):
+  """Carries the arguments of a jitted function's first call."""
+
+
+def stop(*arguments):
+  raise Dispatched(*arguments)
+
+
+@pytest.fixture(scope="module")
+def steps(tiny_run, tmp_path_factory):
+  """Each jitted step with its arguments, as they would be on an accelerator."""
+  jitted = {"training": step.train_steps, "evaluation": feed.evaluation_step}
+  with pytest.MonkeyPatch.context() as patch:
+    patch.setattr(devices, "on_cpu", lambda: False)
+    patch.setattr(step, "train_steps", stop)
+    patch.setattr(feed, "evaluation_step", stop)
+    with pytest.raises(Dispatched) as training:
+      wipid_jax.train(toy_dataset(), tmp_path_factory.mktemp("lowered"), TINY)
+    with pytest.raises(Dispatched) as evaluation:
+      wipid_jax.evaluate(tiny_run)
+  arguments = {"training": training.value.args, "evaluation": evaluation.value.args}
+  return {name: (jitted[name], arguments[name]) for name in jitted}
+
+
+@pytest.mark.parametrize("platform", ["cuda", "tpu"])
+@pytest.mark.parametrize("name", ["training", "evaluation"])
+def test_step_lowers_without_calls_to_the_host(steps, name, platform):
+  jitted, arguments = steps[name]
+  exported = jax.export.export(jitted, platforms=[platform])(*arguments)
+  assert exported.platforms == (platform,)
+  assert "stablehlo.dot_general" in exported.mlir_module()
+  assert "callback" not in exported.mlir_module()

@@ -1,0 +1,175 @@
+"""What a training fits, keeps and refuses."""
+
+import dataclasses
+
+import jax
+import numpy as np
+import pytest
+from scipy import special
+
+import wipid_jax
+from tests.runs import TINY, tiny_training, toy_dataset
+from wipid_jax import feed
+from wipid_jax.data import Dataset, cut_windows, list_windows, make_split
+from wipid_jax.run import Run
+from wipid_jax.training import step
+
+
+def tiny(**settings):
+  return wipid_jax.load_config(TINY, {f"train.{k}": v for k, v in settings.items()})
+
+
+def validation_loss(folder, dataset):
+  identifier = wipid_jax.load(folder)
+  windows = list_windows(dataset, Run.open(folder).split.validation)
+  out = feed.Feeder(dataset).outputs(
+    identifier.recogniser, identifier.variables, windows.start
+  )
+  return -special.log_softmax(out.logits, 1)[range(len(windows)), windows.person].mean()
+
+
+def with_amplitude(dataset, spans, change):
+  amplitude = dataset.amplitude.copy()
+  for _, start, stop in spans:
+    amplitude[start:stop] = change(amplitude[start:stop])
+  return dataclasses.replace(dataset, amplitude=amplitude)
+
+
+def test_the_network_learns_its_people(tiny_run):
+  losses = [row["loss"] for row in Run.open(tiny_run).history()]
+  assert losses[-1] < losses[0] / 2
+  assert wipid_jax.evaluate(tiny_run).closed_set.accuracy > 0.9
+
+
+def test_the_test_part_plays_no_part_in_training(tiny_run, tmp_path):
+  dataset = with_amplitude(toy_dataset(), Run.open(tiny_run).split.test, np.square)
+  ours, theirs = wipid_jax.train(dataset, tmp_path, TINY), wipid_jax.load(tiny_run)
+  assert ours.hash == theirs.hash
+  np.testing.assert_equal(ours.gallery.centroids, theirs.gallery.centroids)
+  np.testing.assert_equal(ours.calibration.scores, theirs.calibration.scores)
+
+
+def test_another_seed_gives_other_weights_on_the_same_split(tiny_run, tmp_path):
+  other = wipid_jax.train(toy_dataset(), tmp_path, TINY, seed=1)
+  assert other.hash != wipid_jax.load(tiny_run).hash
+  assert Run.open(tmp_path).split == Run.open(tiny_run).split
+
+
+@pytest.mark.parametrize("keep", ["best", "last"])
+def test_the_model_holds_the_weights_of_the_epoch_to_keep(keep, tmp_path):
+  # Validation windows of the wrong people make learning look worse and worse.
+  dataset = toy_dataset()
+  spans = make_split(dataset).validation
+  windows = [dataset.amplitude[start:stop] for _, start, stop in spans]
+  shifted = iter(windows[2:] + windows[:2])
+  dataset = with_amplitude(dataset, spans, lambda _: next(shifted))
+  wipid_jax.train(dataset, tmp_path, tiny(keep=keep))
+  history = Run.open(tmp_path).history()
+  best = min(history, key=lambda r: (-r["validation_accuracy"], r["validation_loss"]))
+  assert best is not history[-1]
+  expected = (best if keep == "best" else history[-1])["validation_loss"]
+  assert validation_loss(tmp_path, dataset) == pytest.approx(expected, rel=1e-4)
+
+
+def marked(dataset):
+  parts = {"0": "train", "1": "test"}
+  segments = (dataclasses.replace(s, part=parts[s.session]) for s in dataset.segments)
+  return dataclasses.replace(dataset, segments=tuple(segments))
+
+
+@pytest.mark.parametrize(
+  ("kind", "windows"), [("session", 30), ("recording", 12), ("given", 30)]
+)
+def test_a_split_is_trained_and_scored_as_asked(kind, windows, tmp_path):
+  dataset = marked(toy_dataset())
+  wipid_jax.train(dataset, tmp_path, "lda", split=kind)
+  figures = wipid_jax.evaluate(tmp_path, dataset).to_json()
+  assert (figures["split"], figures["windows"], figures["f1"]) == (kind, windows, 1)
+
+
+def test_one_recording_a_person_is_split_by_time(tmp_path):
+  toy = toy_dataset()
+  whole = [
+    dataclasses.replace(s, stop=s.start + 320)
+    for s in toy.segments
+    if not s.start % 320
+  ]
+  dataset = dataclasses.replace(toy, segments=tuple(whole))
+  wipid_jax.train(dataset, tmp_path, "lda")
+  figures = wipid_jax.evaluate(tmp_path, dataset).to_json()
+  assert (figures["split"], figures["windows"], figures["f1"]) == ("time", 12, 1)
+
+
+def test_split_none_leaves_nothing_to_score(toy_data, tmp_path, wipid):
+  trained = wipid(*tiny_training(toy_data, tmp_path), "--config=lda", "--split=none")
+  assert "48 training, 12 validation and 0 test windows" in trained.err
+  assert "wipid predict" in trained.out
+  assert "no test part" in wipid("evaluate", f"--workdir={tmp_path}").refusal
+
+
+def test_a_loss_that_is_not_finite_stops_training(toy_data, tmp_path, wipid):
+  command = *tiny_training(toy_data, tmp_path), "--config.train.learning_rate=1e30"
+  assert "The loss is not finite" in wipid(*command).refusal
+  assert not (tmp_path / "model").exists()
+
+
+def test_one_person_is_refused(tmp_path, wipid):
+  toy_dataset(["a"]).save(tmp_path / "data")
+  refused = wipid(*tiny_training(tmp_path / "data", tmp_path / "run"))
+  assert "one person only" in refused.refusal
+  assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize(
+  ("flag", "message"),
+  [
+    ("--config.train.epoch=3", "config.train.epochs"),
+    ("--config.train.epochs=many", "config.train.epochs"),
+    ("--config.train.epochs=0", "a whole number of 1 or more"),
+    ("--config.train.learning_rate=nan", "a number of 0 or more"),
+    ("--config.model.fusion_pool=median", "one of std, mean, max"),
+    ("--config.model.stage_widths=8,x", "stage_widths"),
+    ("--config.model.width=6", "multiples of 4"),
+    ("--config=papr", "There is no config papr"),
+    ("--seed=-1", "--seed is -1"),
+    ("--split=given", "came with no split"),
+  ],
+)
+def test_a_bad_setting_leaves_no_folder(toy_data, tmp_path, wipid, flag, message):
+  assert message in wipid(*tiny_training(toy_data, tmp_path / "run"), flag).refusal
+  assert not (tmp_path / "run").exists()
+
+
+def test_a_short_last_batch_needs_no_compilation(tiny_run, tmp_path, caplog):
+  # 21 windows leave the last batch short, where the 24 of `tiny_run` filled it.
+  with jax.log_compiles():
+    wipid_jax.train(toy_dataset(), tmp_path, tiny(windows_per_person=7))
+    jax.jit(lambda x: x + 1)(0)
+  assert "Compiling jit(<lambda>)" in caplog.text
+  for jitted in (step.train_steps, feed.evaluation_step):
+    assert f"Compiling jit({jitted.__name__})" not in caplog.text
+
+
+@pytest.mark.parametrize("resident", [True, False])
+def test_either_input_path_gives_the_windows_asked_for(resident):
+  dataset = toy_dataset()
+  amplitude = dataset.amplitude.copy()
+  amplitude[::3, 1] = 0
+  segments = [dataclasses.replace(s, antennas=(1, 0.7)) for s in dataset.segments]
+  dataset = dataclasses.replace(dataset, amplitude=amplitude, segments=tuple(segments))
+  start = np.random.default_rng(0).integers(0, len(amplitude) - 16, 150)
+  cut = jax.jit(lambda feed, staged: feed.windows(staged))
+  found = feed.Feeder(dataset, resident=resident).map(cut, start=start)
+  np.testing.assert_array_equal(found, cut_windows(amplitude, start, 16))
+  assert found.all()
+
+
+def test_training_from_the_memory_map_gives_the_same_losses(
+  toy_data, tiny_run, tmp_path, monkeypatch
+):
+  monkeypatch.setattr(feed, "_fits", lambda dataset: False)
+  wipid_jax.train(Dataset.open(toy_data), tmp_path, TINY)
+  ours, theirs = (
+    [row["loss"] for row in Run.open(run).history()] for run in (tmp_path, tiny_run)
+  )
+  np.testing.assert_allclose(ours, theirs, atol=1e-3)
