@@ -13,7 +13,7 @@ def get_config() -> ConfigDict:
   config.input.scaling = "whiten"
   config.model.autoencoder = "residual"
   config.model.head = "cosine"
-  config.model.statistics = 0.5
+  config.model.statistics = 0.75
   config.augment.crop = True
   config.augment.resample = True
   config.augment.offset = 0.1

@@ -8,6 +8,8 @@ Arrays = dict[str, np.ndarray]
 Labelled = tuple[np.ndarray, np.ndarray]  # Features `[N, F]` and people `[N]`.
 
 _SHRINKAGE = 0.003
+# Someone who shifts their stance moves along the directions in which people differ.
+_SHARE_OF_BETWEEN = 0.02
 _SVM_PENALTIES = (1, 10, 100, 1000)
 _NEVER = -1e9  # The logit of a person who is left out of the fit.
 
@@ -42,7 +44,9 @@ def fit_whitening(features: np.ndarray, person: np.ndarray, people: int) -> Arra
   """
   apart = residuals(features, person)
   spread = nonzero(apart.std(axis=0))
-  correlation = (apart / spread).T @ (apart / spread) / len(apart)
+  between = features - apart - features.mean(axis=0)
+  scatter = apart.T @ apart + _SHARE_OF_BETWEEN * between.T @ between
+  correlation = scatter / len(apart) / np.outer(spread, spread)
   # Fewer rows than features leave directions unobserved, not constant.
   shrinkage = _SHRINKAGE if len(apart) - people > len(spread) else 0.1
   shrunk = (1 - shrinkage) * correlation + shrinkage * np.eye(len(spread))
