@@ -25,16 +25,17 @@ def robust_mean_and_deviation(x: jax.Array) -> jax.Array:
   A Student-t fit by three rounds of reweighting: real logs hold stray packets, and
   a few of them would otherwise decide the deviation.
   """
-  weight = jnp.full_like(x[..., :1], 1 / x.shape[1])
+  # Weighted sums over time are matrix products: written as `sum(weight * x)`, XLA's
+  # CPU fusions in jax 0.10 give wrong values for batches of long windows.
+  weight = jnp.full_like(x[:, None, :, 0], 1 / x.shape[1])  # [B, 1, T]
   for _ in range(3):
-    mean = jnp.sum(weight * x, axis=1, keepdims=True)
-    distance = jnp.mean((x - mean) ** 2, axis=2, keepdims=True)
-    typical = jnp.sum(weight * distance, axis=1, keepdims=True)
+    distance = jnp.mean((x - exact_dot(weight, x)) ** 2, axis=2)[:, None]
+    typical = jnp.sum(weight * distance, axis=2, keepdims=True)
     weight = 1 / (distance / (typical + _TINY) + 0.5)
-    weight /= weight.sum(axis=1, keepdims=True)
-  mean = jnp.sum(weight * x, axis=1)
-  variance = jnp.sum(weight * (x - mean[:, None]) ** 2, axis=1)
-  return jnp.concatenate([mean, jnp.sqrt(variance + _TINY)], axis=-1)
+    weight /= weight.sum(axis=2, keepdims=True)
+  mean = exact_dot(weight, x)
+  variance = exact_dot(weight, (x - mean) ** 2)
+  return jnp.concatenate([mean, jnp.sqrt(variance + _TINY)], axis=-1)[:, 0]
 
 
 def profile_statistics(x: jax.Array) -> jax.Array:
