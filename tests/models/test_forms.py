@@ -13,7 +13,7 @@ def stock_conv(features, size, **options):
 
 
 def stock_transposed(features, size):
-  padding = [(size // 2, size // 2 + 1)]
+  padding = ((size // 2, size // 2 + 1),)
   return nn.ConvTranspose(features, (size,), (2,), padding, use_bias=False)
 
 
