@@ -1,17 +1,19 @@
 """Run everything on simulated data: no radio and no download.
 
-Usage: wipid demo [--workdir=DIR]
+Usage: wipid demo [--workdir=DIR] [--live]
 
 It runs the same commands that you would run on your own logs, and prints each.
 """
 
 import shlex
+import subprocess
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from absl import flags
 
-from wipid_jax.cli import main
+from wipid_jax.cli import live, main
 from wipid_jax.workflows import demo
 
 
@@ -19,15 +21,42 @@ def define(values: flags.FlagValues) -> None:
   flags.DEFINE_string(
     "workdir", "wipid-demo", "A new folder, or an earlier demo's.", flag_values=values
   )
+  flags.DEFINE_bool(
+    "live",
+    False,
+    "Then replay simulated visits into the live page, until Ctrl-C.",
+    flag_values=values,
+  )
+  live.define_port(values)
+
+
+def _announce(step: demo.Step, ending: str = "") -> None:
+  print(f"\n# {step.purpose}\n$ wipid {shlex.join(step.command)}{ending}", flush=True)
+
+
+def _go_live(folder: Path, port: int) -> int:
+  replay, listen = demo.live_steps(folder, port)
+  _announce(replay, " &")
+  # Ctrl-C and the listener's end would each make it complain.
+  command = [sys.executable, "-m", "wipid_jax", *replay.command]
+  with subprocess.Popen(command, stderr=subprocess.DEVNULL) as player:
+    try:
+      _announce(listen)
+      return main.run(listen.command)
+    finally:
+      player.terminate()
 
 
 def run(values: flags.FlagValues, paths: Sequence[str]) -> int:
   print("This demo's data is simulated. It shows the tool, not its accuracy on people.")
-  for step in demo.steps(Path(values.workdir)):
-    print(f"\n# {step.purpose}\n$ wipid {shlex.join(step.command)}", flush=True)
+  folder = Path(values.workdir)
+  for step in demo.steps(folder):
+    _announce(step)
     if step.result and step.result.exists():
       print(f"{step.result} is already there.")
     elif status := main.run(step.command):
       return status
+  if values.live and (status := _go_live(folder, values.port)):
+    return status
   print("\nAll of that was simulated. The README shows how to use your own logs.")
   return 0

@@ -3,11 +3,17 @@
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from wipid_jax import storage
-from wipid_jax.data.simulate import person_name, simulate_log
+from wipid_jax.capture.intel_records import HEADER
+from wipid_jax.data.simulate import RATE_HZ, person_name, simulate_log
+from wipid_jax.live.address import Address
 
 PEOPLE, RECORDINGS = 10, 15
 _KNOWN = 2  # Who is in the held-out log.
+_VISITORS = (_KNOWN, PEOPLE, 6)  # The second is the stranger.
+_VISIT_PACKETS = 2000
 
 
 class Step(NamedTuple):
@@ -44,3 +50,34 @@ def steps(folder: Path) -> list[Step]:
       ["predict", run, str(known), str(stranger)],
     ),
   ]
+
+
+def live_steps(folder: Path, port: int) -> tuple[Step, Step]:
+  """A replay of simulated visits, and the listener to run beside it."""
+  visits = folder / "new" / "visits.dat"
+  if not visits.exists():
+    with storage.atomic_file(visits) as file:
+      file.write(_visits())
+  probe, address = Address("tcp", "127.0.0.1", 0).listen("--source")
+  probe.close()
+  order = ", ".join(person_name(v) if v < PEOPLE else "a stranger" for v in _VISITORS)
+  listen = [f"--workdir={folder / 'run'}", f"--source={address}", f"--port={port}"]
+  return (
+    Step(
+      f"Play simulated visits of {_VISIT_PACKETS // RATE_HZ} s each: {order}",
+      ["replay", str(visits), f"--to={address}", "--loop", "--wait=120"],
+    ),
+    Step("Name them live", ["live", *listen, "--title=Simulated data"]),
+  )
+
+
+def _visits() -> bytes:
+  """One log in which each visitor follows the last without a gap."""
+  log = bytearray().join(
+    simulate_log(person, recording=RECORDINGS + 1, packets=_VISIT_PACKETS)
+    for person in _VISITORS
+  )
+  packets = len(_VISITORS) * _VISIT_PACKETS
+  headers = np.ndarray(packets, HEADER, log, strides=len(log) // packets)
+  headers["timestamp"] = np.arange(packets) * 1_000_000 // RATE_HZ
+  return bytes(log)

@@ -1,0 +1,60 @@
+"""Play recorded logs at their own pace into `wipid live`, with no radio.
+
+Usage: wipid replay FILE... --to=FILE|tcp://HOST:PORT|udp://HOST:PORT|- [--speed=X]
+"""
+
+import itertools
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from absl import flags
+
+from wipid_jax.cli import read_flags
+from wipid_jax.errors import WipidError
+from wipid_jax.live import replay
+from wipid_jax.wording import printable
+
+TAKES_PATHS = True
+
+
+def define(values: flags.FlagValues) -> None:
+  flags.DEFINE_string(
+    "to",
+    None,
+    "What `wipid live` has as its --source; - is standard output.",
+    required=True,
+    flag_values=values,
+  )
+  for name, default, about in (
+    ("speed", 1, "Times the recorded pace. The packets keep their timestamps."),
+    ("rate", 100, "Packets a second, for a log without a clock."),
+    ("wait", 15, "Seconds to wait for a TCP listener."),
+  ):
+    flags.DEFINE_float(name, default, about, flag_values=values)
+  for name, about in {
+    "loop": "Start again at the end, until Ctrl-C.",
+    "overwrite": "Restart an existing --to file, as log_to_file does.",
+  }.items():
+    flags.DEFINE_bool(name, False, about, flag_values=values)
+  read_flags.define(values)
+
+
+def run(values: flags.FlagValues, paths: Sequence[str]) -> None:
+  if not paths:
+    raise WipidError("Give one or more logs, as in: wipid replay FILE --to=live.dat")
+  for flag, value in (("--speed", values.speed), ("--rate", values.rate)):
+    if not value >= 0.001:
+      raise WipidError(f"{flag} is {value:g}. Use 0.001 or more.")
+  if not 0 <= values.wait <= 86_400:
+    raise WipidError(f"--wait is {values.wait:g}. Use 0 to 86400 seconds.")
+  logs = [replay.Log.open(Path(path), read_flags.options(values)) for path in paths]
+  for log in logs:
+    pace = f"{values.speed * (log.rate_hz or values.rate):,.0f} packets/s"
+    why = "" if log.rate_hz else ", since it has no clock (see --rate)"
+    print(printable(f"Playing {log.path} at {pace}{why}."), file=sys.stderr)
+  with replay.open_target(
+    values.to, logs, wait_s=values.wait, overwrite=values.overwrite
+  ) as send:
+    for log in itertools.cycle(logs) if values.loop else logs:
+      replay.play(log.pieces(values.rate), send, values.speed)

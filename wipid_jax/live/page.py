@@ -1,0 +1,146 @@
+"""Serves the page, and the state that it polls, to those who may see them.
+
+Nothing is pushed, so a stalled browser holds up nothing and fills no queue.
+"""
+
+import asyncio
+import base64
+import hashlib
+import logging
+import secrets
+import socket
+import threading
+import time
+from collections.abc import Callable
+from importlib import resources
+from typing import Self
+from urllib.parse import urlencode, urlsplit
+
+import jinja2
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from wipid_jax.live.address import Address, ip_address
+from wipid_jax.live.events import View
+from wipid_jax.live.page_state import page_state
+
+
+class Page:
+  """Serves from a thread for the length of a `with` block.
+
+  Attributes:
+    url: Where to find it, with the token if it needs one.
+  """
+
+  def __init__(
+    self,
+    view: Callable[[], View],
+    host: str = "127.0.0.1",
+    port: int = 0,
+    *,
+    token: str | None = None,
+    title: str = "",
+    caveat: str = "",
+  ) -> None:
+    """Off loopback it makes up a `token`, unless given one."""
+    self._view = view
+    self._html, self._policy = _document(title, caveat)
+    self._socket, address = Address("http", host, port).listen("--host and --port")
+    bound = ip_address(self._socket.getsockname()[0])
+    assert bound
+    self._loopback = bound.is_loopback
+    self._token = token or (None if self._loopback else secrets.token_urlsafe(16))
+    self._names = {"localhost", host.lower()}
+    if not self._loopback:
+      own = socket.gethostname().lower()
+      self._names |= {own, f"{own}.local"}
+    if bound.is_unspecified:
+      address = address._replace(host=socket.gethostname())
+    query = f"?{urlencode({'token': self._token})}" if self._token else ""
+    self.url = f"{address}/{query}"
+
+  def __enter__(self) -> Self:
+    application = web.Application(middlewares=[self._guard])
+    application.add_routes([web.get("/", self._page), web.get("/state", self._state)])
+    # aiohttp would print a traceback for each malformed request, token and all.
+    logger = logging.Logger(__name__, logging.CRITICAL)
+    self._runner = web.AppRunner(
+      application, access_log=None, logger=logger, shutdown_timeout=0.2
+    )
+    self._loop = asyncio.new_event_loop()
+    self._loop.run_until_complete(self._start())
+    self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+    self._thread.start()
+    return self
+
+  async def _start(self) -> None:
+    await self._runner.setup()
+    await web.SockSite(self._runner, self._socket).start()
+
+  def __exit__(self, *_: object) -> None:
+    asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
+    self._loop.call_soon_threadsafe(self._loop.stop)
+    self._thread.join()
+    self._loop.close()
+
+  @web.middleware
+  async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+    if not self._is_own_host(request.headers.get("Host", "")):
+      raise web.HTTPForbidden(text="Open this page by the address that wipid printed.")
+    given = request.query.get("token", "")
+    if self._token and not secrets.compare_digest(_bytes(given), _bytes(self._token)):
+      raise web.HTTPForbidden(text="Open this page with the token that wipid printed.")
+    response = await handler(request)
+    response.headers.update(
+      {
+        "Cache-Control": "no-store",
+        "Content-Security-Policy": self._policy,
+        "Cross-Origin-Resource-Policy": "same-origin",
+        "Referrer-Policy": "no-referrer",
+        "X-Content-Type-Options": "nosniff",
+      }
+    )
+    return response
+
+  def _is_own_host(self, header: str) -> bool:
+    """Another site can point its name at this computer, and then read the page.
+
+    It cannot do so with a number. Any port will do, since a tunnel changes it.
+    """
+    try:
+      host = urlsplit(f"//{header}").hostname or ""
+    except ValueError:
+      return False
+    if number := ip_address(host):
+      return number.is_loopback or not self._loopback
+    return host in self._names
+
+  async def _page(self, request: web.Request) -> web.Response:
+    return web.Response(body=self._html, content_type="text/html", charset="utf-8")
+
+  async def _state(self, request: web.Request) -> web.Response:
+    return web.json_response(page_state(self._view(), time.monotonic()))
+
+
+def _document(title: str, caveat: str) -> tuple[bytes, str]:
+  """The whole page, and a policy that lets it run its own script and load nothing."""
+  html, style, script = (
+    resources.files("wipid_jax.live").joinpath(f"page.{kind}").read_text("utf-8")
+    for kind in ("html", "css", "js")
+  )
+  page = jinja2.Template(html, autoescape=True).render(
+    title=title, caveat=caveat, style=style, script=script
+  )
+  policy = (
+    f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}; "
+    "connect-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'"
+  )
+  return _bytes(page), policy
+
+
+def _digest(text: str) -> str:
+  return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
+
+
+def _bytes(text: str) -> bytes:
+  return text.encode(errors="backslashreplace")

@@ -1,0 +1,62 @@
+"""A view as the page's JSON. Axes: P packets, A antennas, S subcarriers."""
+
+import base64
+import dataclasses
+import math
+import time
+from typing import Any
+
+import numpy as np
+
+from wipid_jax.live.events import Decision, Pause, State, Verdict, View
+
+_MOST_COLUMNS, _MOST_SUBCARRIERS = 250, 64
+
+
+def page_state(view: View, now: float) -> dict[str, Any]:
+  """`now` is by `time.monotonic`."""
+  status = view.status
+  if isinstance(status, Decision) and now > view.expires:
+    # The tracker would have said so, were it not held up, as by a paused terminal.
+    status = Pause(State.NO_SIGNAL, "No packet has been taken in lately.")
+  return {
+    "status": status.to_json(),
+    "recent": [_briefly(decision) for decision in view.recent],
+    "notices": [dataclasses.asdict(notice) for notice in view.notices],
+    "now": time.time(),
+    "packets": len(view.amplitude),
+    "window": view.window,
+    "rate_hz": view.rate_hz,
+    "skipped": view.skipped,
+    "heat": _heat_map(view) if len(view.amplitude) else None,
+  }
+
+
+def _briefly(decision: Decision) -> dict[str, Any]:
+  return {
+    "time": decision.time,
+    "shown": decision.shown._asdict(),
+    "own": Verdict.of(decision.answer)._asdict(),
+    "score": decision.answer.score,
+    "latency_ms": decision.latency_ms,
+  }
+
+
+def _heat_map(view: View) -> dict[str, Any]:
+  """Levels of 0 to 255, `[columns, A, rows]` in base64. 0 is an absent antenna."""
+  stride = math.ceil(view.window / _MOST_COLUMNS)
+  # The same packets are drawn each time, or the picture would shimmer as it moves.
+  first = (len(view.amplitude) - view.count) % stride
+  thinning = math.ceil(view.amplitude.shape[2] / _MOST_SUBCARRIERS)
+  amplitude = view.amplitude[first::stride, :, ::thinning]
+  present = amplitude.any(axis=2, keepdims=True)
+  low, high = (
+    np.percentile(amplitude[amplitude > 0], [1, 99]) if present.any() else (0, 1)
+  )
+  share = ((amplitude - low) / (high - low or 1)).clip(0, 1)
+  levels = ((1 + 254 * share) * present).round().astype(np.uint8)
+  return {
+    "shape": levels.shape,
+    "width": math.ceil(view.window / stride),
+    "levels": base64.b64encode(levels.tobytes()).decode(),
+  }

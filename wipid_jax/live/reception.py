@@ -1,0 +1,80 @@
+"""The one stream that is being judged, from its first packet until it stops."""
+
+import collections
+
+import numpy as np
+
+from wipid_jax.data import MAX_GAP_S
+from wipid_jax.identity.matching import Answer
+from wipid_jax.live.events import Decision, Verdict
+from wipid_jax.live.senders import Delivery
+from wipid_jax.live.sources import Stream
+from wipid_jax.live.steady import Steady
+from wipid_jax.live.windower import Window, Windower
+
+_RATE_SPAN_S = 2.0
+
+
+class Reception:
+  """A new sender gets a new one, so neither packets nor verdicts carry over.
+
+  Attributes:
+    heard: When its last packet arrived, by `time.monotonic`.
+    decision: The one that stands, if any.
+    refusal: Why the model cannot judge its latest packets, if it cannot.
+  """
+
+  def __init__(self, stream: Stream, length: int, heard: float) -> None:
+    self.stream, self.heard = stream, heard
+    self.windower = Windower(length)
+    self.decision: Decision | None = None
+    self.refusal: str | None = None
+    self.had_window = False
+    self._steady = Steady[Verdict]()
+    self._judged: Window | None = None
+    self._counts: collections.deque[tuple[float, int]] = collections.deque()
+
+  @property
+  def rate_hz(self) -> float:
+    """At which packets have arrived lately; 0 until that can be told."""
+    if not self._counts:
+      return 0.0
+    (began, before), (ended, after) = self._counts[0], self._counts[-1]
+    return (after - before) / (ended - began) if ended > began else 0.0
+
+  def add(self, delivery: Delivery) -> list[Window]:
+    """The windows that a delivery completes."""
+    windows = self.windower.add(delivery.packets)
+    self.had_window |= bool(windows)
+    if not delivery.old:
+      self._counts.append((float(delivery.arrived[-1]), self.windower.seen))
+    while len(self._counts) > 2 and self._counts[1][0] < self.heard - _RATE_SPAN_S:
+      self._counts.popleft()
+    return windows
+
+  def decide(
+    self, window: Window, answer: Answer, latency_ms: float, skipped: int
+  ) -> Decision:
+    if self._judged and self._judged.stretch != window.stretch:
+      self.withdraw()
+    shown = self._steady.update(window.step, Verdict.of(answer))
+    self._judged, self.refusal = window, None
+    self.decision = Decision(shown, answer, window.end, latency_ms, skipped)
+    return self.decision
+
+  def refuse(self, reason: str) -> None:
+    self.withdraw()
+    self.refusal = reason
+
+  def withdraw(self) -> None:
+    """Drops the verdict. The next window starts afresh."""
+    self.decision, self._judged, self._steady = None, None, Steady()
+
+  def withdraw_if_outdated(self) -> None:
+    """After a gap, or when packets have slowed to a trickle that fills no window."""
+    stretch, judged = self.windower.current, self._judged
+    if stretch and judged:
+      age = stretch.held.time[-1] - judged.packets.time[-1]
+      lifetime = max(np.ptp(judged.packets.time), MAX_GAP_S)
+      if stretch.number != judged.stretch or age > lifetime:
+        self.withdraw()

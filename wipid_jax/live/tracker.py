@@ -1,0 +1,219 @@
+"""Follows one sender at a time, judges its windows, and reports what happens."""
+
+import collections
+import math
+import time
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from wipid_jax.capture import ReadOptions
+from wipid_jax.data import CaptureProfile
+from wipid_jax.errors import WipidError
+from wipid_jax.identity.identifier import Identifier
+from wipid_jax.live.events import Decision, Event, Notice, Pause, State, View
+from wipid_jax.live.inbox import Inbox
+from wipid_jax.live.reception import Reception
+from wipid_jax.live.roster import Roster
+from wipid_jax.live.senders import Delivery, Senders
+from wipid_jax.live.sources import Chunk, Source
+from wipid_jax.live.windower import Window
+from wipid_jax.wording import counted
+
+MOST_LAG_S = 0.2  # A window that has waited longer gives way to a newer one.
+_IDLE_S = 0.1
+_GATHER_S = 0.004  # Decoding packets one by one would take much of a core.
+_REPEAT_S = 10.0
+_RECENT_DECISIONS, _RECENT_NOTICES = 48, 3
+
+
+class Tracker:
+  """Compiles when it is made, so that no packet waits for that.
+
+  Attributes:
+    view: Replaced whole after every change.
+    decisions: How many it has made.
+    skipped: Windows that it has left out to keep up.
+  """
+
+  def __init__(
+    self,
+    identifier: Identifier,
+    roster: Roster,
+    report: Callable[[Event], None],
+    options: ReadOptions | None = None,
+    *,
+    silence_s: float = 3.0,
+    every_window: bool = False,
+    clock: Callable[[], float] = time.monotonic,
+  ) -> None:
+    """With `every_window` it skips none, however late or old: for recorded input."""
+    self._identifier, self._roster, self._report = identifier, roster, report
+    self._senders = Senders(options or ReadOptions())
+    self._silence_s, self._every_window, self._clock = silence_s, every_window, clock
+    self._length = identifier.input_shape[2]
+    self._reception: Reception | None = None
+    self._no_signal = Pause(State.NO_SIGNAL, "Waiting for packets.")
+    self._recent = collections.deque[Decision](maxlen=_RECENT_DECISIONS)
+    self._notices = collections.deque[Notice](maxlen=_RECENT_NOTICES)
+    self._last_said: dict[str, float] = {}
+    self.decisions = self.skipped = self._newly_skipped = 0
+    self.view = self._view(self._no_signal)
+    identifier.embed(np.ones((1, *identifier.input_shape), np.float32), batch_size=1)
+
+  def follow(self, source: Source) -> None:
+    """Runs until the source ends, which only a pipe does."""
+    with Inbox(source) as inbox:
+      while (chunks := inbox.take(_IDLE_S)) is not None:
+        rest_until = time.monotonic() + _GATHER_S
+        self.receive(chunks)
+        time.sleep(max(rest_until - time.monotonic(), 0))
+
+  def receive(self, chunks: Sequence[Chunk]) -> None:
+    """Takes all that has arrived since the last call, which may be nothing."""
+    now = self._clock()
+    self._refresh_roster()
+    for delivery in self._senders.decode(chunks):
+      self._deliver(delivery, now)
+    if self._reception and now - self._reception.heard > self._silence_s:
+      self._lose(self._reception, f"has sent no packet for {self._silence_s:g} s")
+    self._publish()
+
+  def _refresh_roster(self) -> None:
+    before = self._roster.matcher.gallery.names
+    if not self._roster.refresh():
+      return
+    gallery = self._roster.matcher.gallery
+    if self._roster.problem or not set(before) <= set(gallery.names):
+      self._recent.clear()  # Whoever is forgotten leaves the page at once.
+      if self._reception:
+        self._reception.withdraw()
+    if not self._roster.problem:
+      people = counted(len(gallery.people), "person", "people")
+      self._say(f"The gallery has changed, and holds {people}.")
+
+  def _deliver(self, delivery: Delivery, now: float) -> None:
+    name, speaks = delivery.stream.name, len(delivery.packets) or delivery.problem
+    if speaks and not self._reception:
+      self._reception = Reception(delivery.stream, self._length, now)
+    reception = self._reception
+    if not reception:
+      if delivery.packets.skipped_bytes:
+        self._say(f"{name} sends bytes that hold no CSI.", topic="garbage")
+    elif reception.stream != delivery.stream:
+      if speaks:
+        first = reception.stream.name
+        self._say(f"Ignoring {name} while {first} is sending.", topic="second sender")
+    else:
+      if speaks:
+        reception.heard = now
+        self._take(reception, delivery)
+      if delivery.last:
+        self._lose(reception, "has ended")
+
+  def _take(self, reception: Reception, delivery: Delivery) -> None:
+    packets, name = delivery.packets, delivery.stream.name
+    try:
+      if delivery.problem:
+        raise WipidError(delivery.problem)
+      # These two need no whole window to show.
+      self._identifier.check_shape(packets.amplitude.shape[1:], name)
+      self._identifier.profile.check(CaptureProfile(packets.radio), name)
+    except WipidError as error:
+      reception.refuse(str(error))
+      self._publish()
+      return
+    first = reception.windower.seen
+    windows = reception.add(delivery)
+    if delivery.old and not self._every_window:
+      self._say(
+        f"What {name} holds already is past, and names nobody. To judge a recorded "
+        "log, use `wipid replay` or --every_window.",
+        topic="old",
+      )
+      return
+    for window in windows:
+      arrived = float(delivery.arrived[window.end - 1 - first])
+      patience = self._silence_s if window is windows[-1] else MOST_LAG_S
+      if self._clock() - arrived > patience and not self._every_window:
+        self._skip()
+      elif not self._roster.problem:
+        self._judge(reception, window, arrived)
+    reception.withdraw_if_outdated()
+
+  def _skip(self) -> None:
+    self.skipped += 1
+    self._newly_skipped += 1
+    self._say(
+      "Windows come faster than the model scores them. Skipping some to keep up.",
+      topic="skipping",
+    )
+
+  def _judge(self, reception: Reception, window: Window, arrived: float) -> None:
+    try:
+      amplitude = self._identifier.windows(window.packets, reception.stream.name)
+    except WipidError as error:
+      reception.refuse(str(error))
+    else:
+      embedding = self._identifier.embed(amplitude, batch_size=1)
+      answer = self._roster.matcher.answer(embedding)
+      latency_ms = 1000 * (self._clock() - arrived)
+      skipped, self._newly_skipped = self._newly_skipped, 0
+      self._recent.append(reception.decide(window, answer, latency_ms, skipped))
+      self.decisions += 1
+    self._publish()
+
+  def _lose(self, reception: Reception, cause: str) -> None:
+    reason = f"{reception.stream.name} {cause}."
+    if not (reception.had_window or reception.refusal):
+      packets = counted(reception.windower.seen, "packet")
+      reason += f" It gave {packets}, and a window needs {self._length} without a gap."
+    self._reception, self._no_signal = None, Pause(State.NO_SIGNAL, reason)
+    self._publish()
+
+  def _say(self, text: str, topic: str | None = None) -> None:
+    """Reports a notice, unless its `topic` has had one lately."""
+    if topic:
+      if self._clock() - self._last_said.get(topic, -math.inf) < _REPEAT_S:
+        return
+      self._last_said[topic] = self._clock()
+    self._notices.append(Notice(text))
+    self._report(self._notices[-1])
+
+  def _status(self) -> Decision | Pause:
+    reception = self._reception
+    if reason := self._roster.problem or (reception and reception.refusal):
+      return Pause(State.REFUSED, reason)
+    if not reception:
+      return self._no_signal
+    return reception.decision or Pause(
+      State.COLLECTING, f"Waiting for a window from {reception.stream.name}."
+    )
+
+  def _publish(self) -> None:
+    """Renews the view, and reports a new decision or a change of state."""
+    before, status = self.view.status, self._status()
+    self.view = self._view(status)
+    if isinstance(status, Decision):
+      news = status is not before
+    elif isinstance(before, Decision) or status.state != before.state:
+      news = True
+    else:  # A refusal's figures move with every window.
+      news = status.state == State.NO_SIGNAL and status is not before
+    if news:
+      self._report(status)
+
+  def _view(self, status: Decision | Pause) -> View:
+    reception = self._reception
+    stretch = reception.windower.current if reception else None
+    return View(
+      status=status,
+      expires=reception.heard + self._silence_s if reception else math.inf,
+      recent=tuple(self._recent),
+      notices=tuple(self._notices),
+      amplitude=stretch.held.amplitude if stretch else np.zeros((0, 0, 0)),
+      count=stretch.count if stretch else 0,
+      window=self._length,
+      rate_hz=reception.rate_hz if reception else 0.0,
+      skipped=self.skipped,
+    )
