@@ -36,10 +36,23 @@ def _normed(layer: nn.Module, x: jax.Array, train: bool) -> jax.Array:
   return batch_norm(layer(x), f"{layer.name}_norm", train=train)
 
 
+# jax2onnx converts neither Flax's pools nor `lax.pad` for a batch of any size.
+def _max_pool(x: jax.Array) -> jax.Array:
+  """The largest of three steps, at every second step."""
+  x = jnp.concatenate([x[:, :1], x, x[:, -1:]], axis=1)
+  return jnp.maximum(jnp.maximum(x[:, :-2:2], x[:, 1:-1:2]), x[:, 2::2])
+
+
+def _average_pool(x: jax.Array) -> jax.Array:
+  """The mean of each two steps. An odd last one is paired with zero."""
+  if x.shape[1] % 2:
+    x = jnp.concatenate([x, jnp.zeros_like(x[:, :1])], axis=1)
+  return (x[:, ::2] + x[:, 1::2]) / 2
+
+
 def _stem(x: jax.Array, train: bool) -> jax.Array:
   """How ResNet and DenseNet begin: 64 channels at a quarter of the length."""
-  x = nn.relu(_normed(Conv(64, 7, stride=2, name="stem"), x, train))
-  return nn.max_pool(x, (3,), strides=(2,), padding=[(1, 1)])
+  return _max_pool(nn.relu(_normed(Conv(64, 7, stride=2, name="stem"), x, train)))
 
 
 class Transformer(Peer):
@@ -102,7 +115,7 @@ class DenseNet(Peer):
       if block:
         name = f"transition{block}"
         x = dense(activated(x, name), x.shape[-1] // 2, name, bias=False)
-        x = nn.avg_pool(x, (2,), strides=(2,), padding="SAME")
+        x = _average_pool(x)
       for layer in range(4):
         name = f"block{block}_layer{layer}"
         y = dense(activated(x, f"{name}_in"), 128, f"{name}_in", bias=False)
