@@ -14,6 +14,7 @@ if TYPE_CHECKING:
   from wipid_jax.data import make_split as make_split
   from wipid_jax.errors import WipidError as WipidError
   from wipid_jax.evaluation.evaluate import evaluate as evaluate
+  from wipid_jax.identity.export import export as export
   from wipid_jax.identity.gallery import Gallery as Gallery
   from wipid_jax.identity.identifier import Identifier as Identifier
   from wipid_jax.identity.identifier import load as load
@@ -31,6 +32,7 @@ _HOMES = {
   "make_split": "data",
   "WipidError": "errors",
   "evaluate": "evaluation.evaluate",
+  "export": "identity.export",
   "Gallery": "identity.gallery",
   "Identifier": "identity.identifier",
   "load": "identity.identifier",

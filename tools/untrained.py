@@ -1,0 +1,43 @@
+"""Any recipe with a random network, for checks and timings that need no skill."""
+
+import jax
+import numpy as np
+
+from wipid_jax import Config, Dataset, Gallery, Identifier
+from wipid_jax.data import list_windows
+from wipid_jax.feed import Feeder
+from wipid_jax.identity.calibration import Calibration
+from wipid_jax.identity.weights import weights_hash
+from wipid_jax.models import Recogniser
+from wipid_jax.training import fitting, step
+
+
+def untrained(config: Config, dataset: Dataset) -> Identifier:
+  """Only the closed-form parts are fitted to `dataset`. Its answers mean nothing."""
+  random = np.random.default_rng(0)
+  recogniser = Recogniser.of(config, len(dataset.people))
+  windows, shape = list_windows(dataset, dataset.spans), dataset.input_shape
+  variables = fitting.fit_closed_form(recogniser, Feeder(dataset), windows, windows)
+  if recogniser.has_network:
+    state = jax.eval_shape(lambda: step.initial_state(recogniser, variables, shape, 0))
+    variables |= jax.tree.map(lambda leaf: _draw(random, leaf.shape), state.weights)
+  one = jax.ShapeDtypeStruct((1, *shape), np.float32)
+  width = jax.eval_shape(recogniser.apply, variables, one).embedding.shape[1]
+  people = len(dataset.people)
+  centroids = random.normal(size=(people, width)).astype(np.float32)
+  return Identifier(
+    config,
+    jax.device_put(variables),
+    shape,
+    Gallery(weights_hash(variables), dataset.people, centroids, np.ones(people, int)),
+    Calibration({1: random.random((100, people))}, people, unseen=True),
+    dataset.profile,
+  )
+
+
+def _draw(random: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
+  """No gate is left at zero, so every layer shows in the outputs."""
+  if len(shape) == 1:
+    return random.uniform(0.1, 0.5, shape).astype(np.float32)
+  deviation = 0.5 / np.sqrt(np.prod(shape[:-1]))
+  return random.normal(0, deviation, shape).astype(np.float32)

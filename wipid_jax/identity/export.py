@@ -1,0 +1,213 @@
+"""A model as one file that runs without this package, and a JSON file of its people.
+
+Axes: N windows, A antennas, S subcarriers, T packets, K people, D embedding.
+"""
+
+import dataclasses
+import importlib.util
+import json
+import operator
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jax.extend.core import jaxpr_as_fun
+
+from wipid_jax import storage
+from wipid_jax.errors import WipidError
+from wipid_jax.identity.calibration import DEFAULT_FALSE_ACCEPT_RATE
+from wipid_jax.identity.gallery import Gallery
+from wipid_jax.identity.identifier import Identifier
+from wipid_jax.identity.matching import Matcher
+from wipid_jax.models import forms
+
+VERSION = 1
+INPUT, OUTPUTS = "windows", ("logits", "embedding")
+PLATFORMS = ("cpu", "cuda", "tpu")
+OPSET = 18
+_TOLERANCE = 1e-3  # Of an output's largest value.
+_WAY_OUT = "Nothing was written. Try the other format, or upgrade jax and jax2onnx."
+
+# Raw amplitudes `[N, A, S, T]` to `logits` `[N, K]` and `embedding` `[N, D]`.
+Model = Callable[[Any], dict[str, Any]]
+
+
+class Exported(NamedTuple):
+  """The two files, and how far the first one's outputs lie from the model's."""
+
+  model: Path
+  people: Path
+  error: float
+
+
+def export(
+  identifier: Identifier,
+  path: storage.PathLike,
+  format: str = "stablehlo",
+  *,
+  gallery: Gallery | None = None,
+  false_accept_rate: float = DEFAULT_FALSE_ACCEPT_RATE,
+  overwrite: bool = False,
+) -> Exported:
+  """Writes `path` and `path.json`, once the first has been run and found to agree.
+
+  Args:
+    identifier: Its input transform and network go into the file, in float32.
+    path: Must be new, unless `overwrite` is set.
+    format: "stablehlo" or "onnx".
+    gallery: By default the people of the training run.
+    false_accept_rate: For the thresholds.
+    overwrite: Whether to replace files that are there.
+  """
+  if format not in _FORMATS:
+    raise WipidError(f"There is no format {format!r}. Use {' or '.join(_FORMATS)}.")
+  target = Path(path)
+  beside = Path(f"{target}.json")
+  for each in (target, beside):
+    _require_writable(each, overwrite)
+  people = _describe(identifier, identifier.matcher(gallery, false_accept_rate))
+  serialise, restore = _FORMATS[format]
+  try:
+    content = serialise(identifier)
+    error = _largest_error(identifier, restore(content))
+  except WipidError:
+    raise
+  except Exception as cause:  # Converters and runtimes share no kind of error.
+    reason = str(cause).partition("\n")[0]
+    raise WipidError(
+      f"The model does not convert to {format} ({type(cause).__name__}: {reason}). "
+      f"{_WAY_OUT}"
+    ) from cause
+  if not error <= _TOLERANCE:
+    raise WipidError(
+      f"The exported model differs from the run's by {error:.1e} of its outputs. "
+      f"{_WAY_OUT}"
+    )
+  about = storage.stamp("export", VERSION) | {"false_accept_rate": false_accept_rate}
+  # Centroids are biometric data, so their file is as private as a gallery.
+  with (
+    storage.atomic_file(beside, private=True) as document,
+    storage.atomic_file(target) as model,
+  ):
+    document.write(json.dumps(about | people).encode())
+    model.write(content)
+  return Exported(target, beside, error)
+
+
+def _require_writable(path: Path, overwrite: bool) -> None:
+  if path.exists() and not path.is_file():
+    raise WipidError(f"{path} is a folder or a device. Name a file.")
+  if path.exists() and not overwrite:
+    raise WipidError(f"{path} already exists. Choose another name, or --overwrite it.")
+
+
+def _describe(identifier: Identifier, matcher: Matcher) -> dict[str, Any]:
+  """What turns the model's outputs into a name."""
+  gallery, room = matcher.gallery, matcher.gallery.find(None)
+  rows = [row for row in range(len(gallery.names)) if row != room]
+  sizes = sorted(identifier.calibration.scores)
+  return {
+    "weights_hash": identifier.hash,
+    "input_shape": identifier.input_shape,
+    "profile": identifier.profile.to_json(),
+    "logit_names": identifier.people,
+    "names": gallery.people,
+    "threshold": matcher.threshold(),
+    "thresholds_by_windows": {size: matcher.threshold(size) for size in sizes},
+    "caveat": matcher.caveat,
+    "centroids": gallery.centroids[rows].tolist(),
+    "empty_room": None if room is None else gallery.centroids[room].tolist(),
+  }
+
+
+def _as_function(identifier: Identifier) -> Model:
+  """With the weights as constants, and plain types that any caller can read."""
+  variables = jax.device_get(identifier.variables)
+  # ONNX Runtime has no bfloat16 kernels for a CPU, and the weights are float32 anyway.
+  config = identifier.config.updated({"model.dtype": "float32"})
+  apply = dataclasses.replace(identifier, config=config).apply
+
+  def model(windows: jax.Array) -> dict[str, jax.Array]:
+    out = apply(variables, windows)
+    return {name: getattr(out, name) for name in OUTPUTS}
+
+  return model
+
+
+def _largest_error(identifier: Identifier, exported: Model) -> float:
+  """Relative to the outputs' size, on random windows, alone and in a batch."""
+  shape = (3, *identifier.input_shape)
+  random = np.random.default_rng(0)
+  profile = random.uniform(5, 25, (*shape[:3], 1))
+  windows = (profile + random.normal(size=shape)).astype(np.float32)
+  with jax.default_matmul_precision("highest"):
+    expected = jax.device_get(jax.jit(_as_function(identifier))(windows))
+  errors = []
+  for count in (1, len(windows)):
+    got = exported(windows[:count])
+    for name, wanted in expected.items():
+      errors.append(np.abs(got[name] - wanted[:count]).max() / np.abs(wanted).max())
+  return float(np.max(errors))
+
+
+def _to_stablehlo(identifier: Identifier) -> bytes:
+  shape = (*jax.export.symbolic_shape("batch"), *identifier.input_shape)
+  exporter = jax.export.export(jax.jit(_as_function(identifier)), platforms=PLATFORMS)
+  return bytes(exporter(jax.ShapeDtypeStruct(shape, np.float32)).serialize())
+
+
+def _from_stablehlo(content: bytes) -> Model:
+  call = jax.jit(jax.export.deserialize(bytearray(content)).call)
+  # An accelerator would run it at its own, lower precision.
+  return lambda windows: call(jax.device_put(windows, jax.devices("cpu")[0]))
+
+
+def _to_onnx(identifier: Identifier) -> bytes:
+  if not all(map(importlib.util.find_spec, ("jax2onnx", "onnxruntime"))):
+    raise WipidError(
+      "ONNX export needs an extra. In the checkout: pip install '.[onnx]'"
+    )
+  import jax2onnx
+
+  # jax2onnx swaps jax.numpy and Flax for its own versions while it traces, and some of
+  # those convert wrongly. Traced beforehand, the model reaches it as plain primitives.
+  one = jax.ShapeDtypeStruct((1, *identifier.input_shape), np.float32)
+  model = _as_function(identifier)
+  with forms.choice("stock"):
+    jaxpr = jax.make_jaxpr(lambda x: operator.itemgetter(*OUTPUTS)(model(x)))(one)
+  batched = jax.vmap(jaxpr_as_fun(jaxpr))
+  proto = jax2onnx.to_onnx(
+    lambda windows: [output[:, 0] for output in batched(windows[:, None])],
+    [("batch", *identifier.input_shape)],
+    model_name="wipid",
+    opset=OPSET,
+    input_names=[INPUT],
+    output_names=OUTPUTS,
+  )
+  _drop_unused_constants(proto.graph)
+  return proto.SerializeToString()
+
+
+def _drop_unused_constants(graph: Any) -> None:
+  """ONNX Runtime would warn of each, whenever the file is loaded."""
+  used = {name for node in graph.node for name in node.input}
+  for index in reversed(range(len(graph.initializer))):
+    if graph.initializer[index].name not in used:
+      del graph.initializer[index]
+
+
+def _from_onnx(content: bytes) -> Model:
+  import onnxruntime
+
+  session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
+  return lambda windows: dict(
+    zip(OUTPUTS, session.run(OUTPUTS, {INPUT: windows}), strict=True)
+  )
+
+
+_FORMATS = {
+  "stablehlo": (_to_stablehlo, _from_stablehlo),
+  "onnx": (_to_onnx, _from_onnx),
+}
