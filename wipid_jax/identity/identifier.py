@@ -145,8 +145,12 @@ class Identifier:
   def enroll(
     self, path: storage.PathLike, person: str | None, windows: Iterable[np.ndarray]
   ) -> Gallery:
-    """Adds each capture's `windows` to a stored gallery. None is the empty room."""
-    embeddings = np.concatenate([self.embed(each) for each in windows])
+    """Adds `windows` `[N, A, S, T]`, or several captures', to a stored gallery.
+
+    A `person` of None is the empty room.
+    """
+    captures = [windows] if getattr(windows, "ndim", None) == 4 else windows
+    embeddings = np.concatenate([self.embed(np.asarray(each)) for each in captures])
 
     def add(gallery: Gallery) -> Gallery:
       gallery.require_model(self.hash, path)
