@@ -8,8 +8,8 @@ from wipid_jax.data import list_windows
 from wipid_jax.feed import Feeder
 from wipid_jax.identity.calibration import Calibration
 from wipid_jax.identity.weights import weights_hash
-from wipid_jax.models import Recogniser
-from wipid_jax.training import fitting, step
+from wipid_jax.models import Recogniser, transform
+from wipid_jax.training import fitting
 
 
 def untrained(config: Config, dataset: Dataset) -> Identifier:
@@ -18,10 +18,15 @@ def untrained(config: Config, dataset: Dataset) -> Identifier:
   recogniser = Recogniser.of(config, len(dataset.people))
   windows, shape = list_windows(dataset, dataset.spans), dataset.input_shape
   variables = fitting.fit_closed_form(recogniser, Feeder(dataset), windows, windows)
-  if recogniser.has_network:
-    state = jax.eval_shape(lambda: step.initial_state(recogniser, variables, shape, 0))
-    variables |= jax.tree.map(lambda leaf: _draw(random, leaf.shape), state.weights)
   one = jax.ShapeDtypeStruct((1, *shape), np.float32)
+
+  def weights(window):
+    x = recogniser.network_input(variables, transform.prepare(config.input, window))
+    return recogniser.network.init(jax.random.key(0), x, train=False)
+
+  if recogniser.has_network:
+    shapes = jax.eval_shape(weights, one)
+    variables |= jax.tree.map(lambda leaf: _draw(random, leaf.shape), shapes)
   width = jax.eval_shape(recogniser.apply, variables, one).embedding.shape[1]
   people = len(dataset.people)
   centroids = random.normal(size=(people, width)).astype(np.float32)

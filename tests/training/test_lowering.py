@@ -41,3 +41,13 @@ def test_step_lowers_without_calls_to_the_host(steps, name, platform):
   assert exported.platforms == (platform,)
   assert "stablehlo.dot_general" in exported.mlir_module()
   assert "callback" not in exported.mlir_module()
+
+
+def test_a_single_step_lowers_without_a_loop_over_steps(steps):
+  jitted, (*fixed, epoch) = steps["training"]
+  single = jax.tree.map(lambda array: array[:1], epoch)
+
+  def loops(batches):
+    return jitted.lower(*fixed, batches).as_text().count("stablehlo.while")
+
+  assert loops(single) == loops(epoch) - 1

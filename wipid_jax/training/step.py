@@ -86,7 +86,12 @@ def initial_state(
   return _initial_state(recogniser, x.shape, jax.random.key(seed))
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
+# It runs once, and an optimised build takes four times as long to compile.
+@functools.partial(
+  jax.jit,
+  static_argnums=(0, 1),
+  compiler_options={"xla_backend_optimization_level": 0},
+)
 def _initial_state(
   recogniser: Recogniser, shape: tuple[int, ...], key: jax.Array
 ) -> TrainState:
@@ -137,4 +142,8 @@ def train_steps(
     )
     return TrainState({"params": params, "batch_stats": batch_stats}, adam), loss
 
-  return gathered(jax.lax.scan(step, state, batches))
+  if len(batches.person) > 1:
+    return gathered(jax.lax.scan(step, state, batches))
+  # Even a scan of one step is a loop, and slow on a CPU: see `dispatches`.
+  state, loss = step(state, jax.tree.map(lambda array: array[0], batches))
+  return gathered((state, loss[None]))
