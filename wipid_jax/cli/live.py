@@ -8,6 +8,7 @@ Ctrl-C ends it. With no radio, feed it from `wipid replay`.
 
 import contextlib
 import json
+import signal
 import sys
 import time
 from collections.abc import Sequence
@@ -137,6 +138,10 @@ def _serve(values: flags.FlagValues, tracker: "Tracker", caveat: str | None) -> 
   from wipid_jax.live.page import Page
 
   with contextlib.ExitStack() as stack:
+    # A service manager sends SIGTERM, and a script's background jobs ignore SIGINT.
+    for number in (signal.SIGINT, signal.SIGTERM):
+      before = signal.signal(number, signal.default_int_handler)
+      stack.callback(signal.signal, number, before)
     source = stack.enter_context(contextlib.closing(open_source(values.source)))
     if caveat:
       _tell(f"Note: {caveat}")

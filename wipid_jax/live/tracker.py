@@ -20,7 +20,7 @@ from wipid_jax.live.sources import Chunk, Source
 from wipid_jax.live.windower import Window
 from wipid_jax.wording import counted
 
-MOST_LAG_S = 0.2  # A window that has waited longer gives way to a newer one.
+MOST_LAG_S = 0.2
 _IDLE_S = 0.1
 _GATHER_S = 0.004  # Decoding packets one by one would take much of a core.
 _REPEAT_S = 10.0
@@ -132,14 +132,23 @@ class Tracker:
         topic="old",
       )
       return
-    for window in windows:
-      arrived = float(delivery.arrived[window.end - 1 - first])
-      patience = self._silence_s if window is windows[-1] else MOST_LAG_S
-      if self._clock() - arrived > patience and not self._every_window:
-        self._skip()
-      elif not self._roster.problem:
-        self._judge(reception, window, arrived)
+    arrived = delivery.arrived[[window.end - 1 - first for window in windows]]
+    if not self._roster.problem:
+      self._keep_up(reception, windows, arrived.tolist())
     reception.withdraw_if_outdated()
+
+  def _keep_up(
+    self, reception: Reception, windows: list[Window], arrivals: list[float]
+  ) -> None:
+    """Judges windows in turn until one is late, and then only the newest."""
+    behind = False
+    for window, arrived in zip(windows, arrivals, strict=True):
+      lag = 0 if self._every_window else self._clock() - arrived
+      behind |= lag > MOST_LAG_S
+      if lag > self._silence_s or (behind and window is not windows[-1]):
+        self._skip()
+      else:
+        self._judge(reception, window, arrived)
 
   def _skip(self) -> None:
     self.skipped += 1
