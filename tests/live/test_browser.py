@@ -1,0 +1,81 @@
+"""The page in headless Chromium."""
+
+import dataclasses
+import shutil
+
+import pytest
+
+from tests.live.rig import RECORD, Bench, unbroken, until, visit
+from wipid_jax.live.page import Page
+
+MARKUP = "<img src=x onerror=\"document.title='ran'\"> &amp; 王"
+
+
+@pytest.fixture(scope="module")
+def browser():
+  webdriver = pytest.importorskip("selenium.webdriver")
+  chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+  if not (chromium and (driver := shutil.which("chromedriver"))):
+    pytest.skip("Chromium and chromedriver are not installed.")
+  options = webdriver.ChromeOptions()
+  options.binary_location = chromium
+  # Chromium's sandbox does not start as root, nor in most containers.
+  for switch in ("headless=new", "no-sandbox", "disable-dev-shm-usage"):
+    options.add_argument(f"--{switch}")
+  with webdriver.Chrome(options, webdriver.ChromeService(driver)) as browser:
+    yield browser
+
+
+def texts(browser, selector):
+  script = "return [...document.querySelectorAll(arguments[0])].map(e => e.textContent)"
+  return browser.execute_script(script, selector)
+
+
+def shows(browser, selector, *expected):
+  until(lambda: texts(browser, selector) == list(expected))
+
+
+def heat_map(browser):
+  return browser.execute_script("return document.getElementById('heat').toDataURL()")
+
+
+def test_it_follows_a_visit_from_first_packet_to_last(browser, identifier):
+  bench, log = Bench(identifier, silence_s=600), unbroken(visit(0))
+  with Page(lambda: bench.tracker.view, token="a secret") as page:
+    browser.get(page.url)
+    shows(browser, "#person", "no signal")
+    pictures = [heat_map(browser)]
+    bench.send(log[: 40 * RECORD])
+    shows(browser, "#person, #packets, #window", "collecting", "40", "of 100")
+    pictures.append(heat_map(browser))
+    bench.now += 2
+    bench.send(log[40 * RECORD :], age=0.012)
+    shows(browser, "#recent td:nth-child(2)", *["sim01"] * 5)
+    assert texts(browser, "#person, #latency, #rate") == ["sim01", "12.0", "80"]
+    candidates = [(name, f"{score:.3f}") for name, score in bench.status["candidates"]]
+    assert texts(browser, ".name, .score") == [*sum(candidates, ())]
+    assert len({*pictures, heat_map(browser)}) == 3
+
+    bench.send(unbroken(visit(0), rate=1000))
+    shows(browser, "#person", "refused")
+    assert "1000 packets/s" in texts(browser, "#reason")[0]
+    bench.wait(601)
+    shows(browser, "#person, .name", "no signal")
+    loaded = browser.execute_script(
+      "return performance.getEntriesByType('resource').map(entry => entry.name)"
+    )
+    assert set(loaded) == {page.url.replace("/?", "/state?")}
+    assert browser.get_log("browser") == []
+
+
+def test_names_stay_text_and_leave_with_the_server(browser, identifier, tmp_path):
+  names = (MARKUP, *identifier.people[1:])
+  dataclasses.replace(identifier.gallery, names=names).save(tmp_path / "gallery")
+  bench = Bench(identifier, tmp_path / "gallery", silence_s=600)
+  bench.send(visit(0))
+  with Page(lambda: bench.tracker.view, title=MARKUP) as page:
+    browser.get(page.url)
+    shows(browser, "#title, #person, .passes .name", MARKUP, MARKUP, MARKUP)
+    assert (texts(browser, "img"), browser.title) == ([], "WiPID live")
+  shows(browser, "#person", "disconnected")
+  assert MARKUP not in texts(browser, "main")[0]
