@@ -28,6 +28,9 @@ COMMANDS = {
   "predict": "Name the person in captures",
   "enroll": "Add a person to a gallery, without retraining",
   "forget": "Remove a person from a gallery",
+  "live": "Name the person as packets arrive, on a page and in the terminal",
+  "replay": "Play a recorded log into `wipid live`",
+  "export": "Write the model as StableHLO or ONNX",
 }
 _HELP = {"-h", "--help", "-help", "help"}
 
