@@ -7,8 +7,9 @@ from wipid_jax.configs import default
 
 def get_config() -> ConfigDict:
   config = default.get_config()
+  config.input.max_length = 25
   config.model.autoencoder = "none"
-  config.model.width = 48
+  config.model.width = 32
   config.model.stages = 2
-  config.model.stage_widths = (64, 96)
+  config.model.stage_widths = (32, 48)
   return config

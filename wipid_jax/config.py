@@ -116,14 +116,11 @@ class AugmentConfig(_Section):
     crop: Start each window anywhere in its range of packets.
     resample: Draw a window's packets with replacement, keeping their order.
     offset: The deviation of a constant added to each scaled channel.
-    drift: The size of a shift of the whole window, where 1 is how far one person's
-      training windows lie apart.
   """
 
   crop: bool = False
   resample: bool = False
   offset: float = _ranged(0.0, 0)
-  drift: float = _ranged(0.0, 0)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -137,7 +134,7 @@ class TrainConfig(_Section):
     learning_rate: Adam's rate, or the schedule's peak.
     schedule: Constant, or a warm-up over a tenth of the steps and a cosine decay.
     weight_decay: Decoupled, as in AdamW.
-    label_smoothing: The share of the target that is spread over all people.
+    margin: By how much the right person's cosine must lead; for the cosine head.
     reconstruction_weight: The weight of the autoencoder's mean squared error.
     keep: The epoch whose weights become the model: the best by validation, or the last.
     windows_per_person: Train on so many of each person's windows only; 0 is all.
@@ -149,7 +146,7 @@ class TrainConfig(_Section):
   learning_rate: float = _ranged(1e-3, 0)
   schedule: Literal["constant", "cosine"] = "constant"
   weight_decay: float = _ranged(0.0, 0)
-  label_smoothing: float = _ranged(0.0, 0, 1)
+  margin: float = _ranged(0.0, 0, 1)
   reconstruction_weight: float = _ranged(0.1, 0)
   keep: Literal["best", "last"] = "best"
   windows_per_person: int = _ranged(0, 0)

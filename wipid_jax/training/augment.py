@@ -26,14 +26,10 @@ def augmented_input(
   windows: jax.Array,
 ) -> jax.Array:
   """The network's input for raw training windows `[B, A, S, T]`."""
-  resample_key, drift_key, offset_key = jax.random.split(key, 3)
+  resample_key, offset_key = jax.random.split(key)
   if config.resample:
     windows = resample(resample_key, windows)
-  x = transform.prepare(recogniser.input, windows)
-  if config.drift:
-    noise = jax.random.normal(drift_key, x[:, :1].shape)
-    x += config.drift * noise @ fitted["scaling"]["drift"]
-  x = recogniser.network_input(fitted, x)
+  x = recogniser.network_input(fitted, transform.prepare(recogniser.input, windows))
   if config.offset:
     x += config.offset * jax.random.normal(offset_key, x[..., :1].shape)
   return x

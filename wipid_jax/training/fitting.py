@@ -64,29 +64,24 @@ def _statistics(recogniser: Recogniser, feed: Feed, staged: jax.Array) -> jax.Ar
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
 def _summary(config: InputConfig, samples: int, feed: Feed, staged: jax.Array) -> Any:
-  """Each window's lowest, highest and mean value by channel, and a few packets."""
+  """Each window's lowest and highest value by channel, and a few packets."""
   x = transform.prepare(config, feed.windows(staged))
   sample = x[:, :: max(x.shape[1] // samples, 1)]
-  return gathered((x.min(axis=1), x.max(axis=1), x.mean(axis=1), sample))
+  return gathered((x.min(axis=1), x.max(axis=1), sample))
 
 
 def _fit_scaling(config: InputConfig, feeder: Feeder, train: Windows) -> Variables:
-  """`offset` and `scale` for `transform.project`, and `drift` for augmentation.
-
-  `drift` `[C, C]` turns unit noise into a difference between one person's windows.
-  """
+  """`offset` and `scale` for `transform.project`."""
   samples = -(-_PACKETS_FOR_COVARIANCE // len(train))
-  low, high, mean, packets = feeder.map(_summary, config, samples, start=train.start)
+  low, high, packets = feeder.map(_summary, config, samples, start=train.start)
   packets = packets.reshape(-1, packets.shape[-1]).astype(np.float64)
-  apart = discriminants.residuals(mean.astype(np.float64), train.person)
-  drift = discriminants.matrix_power(apart.T @ apart / len(apart), 0.5)
   if config.scaling == "minmax":
     offset = low.min(axis=0)
     scale = 1 / discriminants.nonzero(high.max(axis=0) - offset)
   else:
     offset = packets.mean(axis=0)
     scale = _standardising(config, packets - offset)
-  return {"offset": offset, "scale": scale, "drift": drift}
+  return {"offset": offset, "scale": scale}
 
 
 def _standardising(config: InputConfig, centred: np.ndarray) -> np.ndarray:

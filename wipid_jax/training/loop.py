@@ -62,8 +62,7 @@ class Job:
       return fitted, []
     if self.warm_start:
       # The layers that are kept expect their input as it was scaled for them.
-      scaling = self.warm_start["scaling"] | {"drift": fitted["scaling"]["drift"]}
-      fitted["scaling"] = scaling
+      fitted["scaling"] = self.warm_start["scaling"]
     weights, history = _Training(self, fitted, began).run(folder, label)
     return fitted | weights, history
 

@@ -14,6 +14,7 @@ from wipid_jax import devices
 from wipid_jax.config import AugmentConfig, Config
 from wipid_jax.feed import Feed, Feeder, gathered
 from wipid_jax.models import Recogniser, Variables, transform
+from wipid_jax.models.wipid import COSINE_SCALE
 from wipid_jax.training.augment import augmented_input
 
 _ADAM = optax.scale_by_adam(b1=0.9, b2=0.999)
@@ -40,7 +41,7 @@ class Objective:
 
   recogniser: Recogniser
   augment: AugmentConfig
-  label_smoothing: float
+  margin: float
   reconstruction_weight: float
   weight_decay: float
 
@@ -50,7 +51,7 @@ class Objective:
     return cls(
       Recogniser.of(config, num_people),
       config.augment,
-      train.label_smoothing,
+      train.margin,
       train.reconstruction_weight,
       train.weight_decay,
     )
@@ -68,8 +69,8 @@ class Objective:
       weights, x, train=True, mutable=["batch_stats"]
     )
     target = jax.nn.one_hot(person, self.recogniser.num_people)
-    target = optax.smooth_labels(target, self.label_smoothing)
-    loss = optax.softmax_cross_entropy(out.logits, target).mean()
+    logits = out.logits - COSINE_SCALE * self.margin * target
+    loss = optax.softmax_cross_entropy(logits, target).mean()
     if self.reconstruction_weight and out.reconstruction is not None:
       loss += self.reconstruction_weight * jnp.mean((out.reconstruction - x) ** 2)
     return loss, changed["batch_stats"]
