@@ -7,6 +7,7 @@ Ctrl-C ends it. With no radio, feed it from `wipid replay`.
 """
 
 import contextlib
+import gc
 import json
 import signal
 import sys
@@ -155,5 +156,8 @@ def _serve(values: flags.FlagValues, tracker: "Tracker", caveat: str | None) -> 
         caveat=caveat or "",
       )
       _tell(f"The page is at {stack.enter_context(page).url}")
+    # A full collection over all that JAX has loaded would delay a decision by 0.1 s.
+    gc.freeze()
+    stack.callback(gc.unfreeze)
     _tell(f"Listening to {source.name} (Ctrl-C ends it)")
     tracker.follow(source)
