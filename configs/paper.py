@@ -14,5 +14,5 @@ def get_config() -> ConfigDict:
   config.train.epochs = 80
   config.train.batch_size = 32
   config.train.learning_rate = 1e-3
-  config.train.reconstruction_weight = 0.1
+  config.train.reconstruction_weight = 1.0
   return config

@@ -147,7 +147,7 @@ class TrainConfig(_Section):
   schedule: Literal["constant", "cosine"] = "constant"
   weight_decay: float = _ranged(0.0, 0)
   margin: float = _ranged(0.0, 0, 1)
-  reconstruction_weight: float = _ranged(0.1, 0)
+  reconstruction_weight: float = _ranged(1.0, 0)
   keep: Literal["best", "last"] = "best"
   windows_per_person: int = _ranged(0, 0)
 
