@@ -128,9 +128,9 @@ def report(work, contenders, units, gflop, ceiling, rounds):
   """Prints a table row for each contender; a call of one does `units` of `work`."""
   times = timing.in_turns(contenders, rounds)
   for name, own in times.items():
-    seconds = own.median / units
+    seconds, ratio = own.median / units, own.median / times["ours"].median
     print(
-      f"| {work} | {name} | {seconds * 1e3:.2f} | {own.median / times['ours'].median:.2f}x "
+      f"| {work} | {name} | {seconds * 1e3:.2f} | {ratio:.2f}x "
       f"| {gflop / seconds / ceiling:.0%} | {max(own.first - own.median, 0):.1f} |",
       flush=True,
     )
@@ -149,7 +149,7 @@ def main(_):
   print(
     f"{jax.devices()[0].device_kind}, {DTYPE.value}, jax {jax.__version__}, "
     f"torch {torch.__version__}; matrix products reach {ceiling:,.0f} GFLOP/s\n\n"
-    "| Work | Contender | ms | Ours is faster by | Share of that rate | Compiling, s |\n"
+    "| Work | Contender | ms | Ours is faster by | Of that rate | Compiling, s |\n"
     "|---|---|---|---|---|---|"
   )
   modes = {"PyTorch eager": "eager"}

@@ -116,7 +116,10 @@ class Run:
       if dataset.fingerprint == self.data_fingerprint:
         return dataset
     where = f"is no longer at {path}" if path else "was never saved"
-    raise WipidError(f"The dataset of {self.folder} {where}. Name it with --data.")
+    raise WipidError(
+      f"The dataset of {self.folder} {where}. Name it with --data, or in Python pass "
+      "it to `evaluate`."
+    )
 
   @property
   def model_folder(self) -> Path:

@@ -14,7 +14,7 @@ _CLOSED_SET = {
   "baseline_accuracy": "Linear baseline",
   "chance": "Chance",
 }
-_REIDENTIFICATION = {"rank1": "Rank-1", "rank5": "Rank-5", "map": "mAP"}
+REIDENTIFICATION = {"rank1": "Rank-1", "rank5": "Rank-5", "map": "mAP"}
 OPEN_SET = {
   "gallery_rank1": "Nearest is right",
   "equal_error_rate": "Equal error rate",
@@ -47,7 +47,7 @@ def sections(evaluation: Evaluation) -> dict[str, list[Line]]:
   intervals = figures["intervals"] or {}
   headings = {
     "Naming the people trained on": _CLOSED_SET,
-    "Re-identification": _REIDENTIFICATION,
+    "Re-identification": REIDENTIFICATION,
     "Gallery and strangers, one window at a time": OPEN_SET,
   }
   found = {

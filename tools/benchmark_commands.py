@@ -1,0 +1,176 @@
+"""Times whole commands on simulated data, and what they add to the bare steps.
+
+    python -m tools.benchmark_commands [--parts=epoch,predict,gallery,growth,paper]
+
+`growth` writes 11 GB to the temporary folder. `paper` is the paper's whole run, and
+is meant for a GPU.
+"""
+
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import psutil
+from absl import app, flags
+
+import wipid_jax
+from tools import timing
+from wipid_jax import devices
+from wipid_jax.cli import runtime
+from wipid_jax.data import Segment, list_windows
+from wipid_jax.data.dataset import AMPLITUDE, TIME
+from wipid_jax.data.simulate import simulate_log
+from wipid_jax.feed import Feeder
+from wipid_jax.run import Run
+from wipid_jax.training import step
+from wipid_jax.training.plan import Plan
+
+PARTS = flags.DEFINE_list("parts", "epoch,predict,gallery", "What to measure.")
+DTYPE = flags.DEFINE_enum("dtype", "float32", ["float32", "bfloat16"], "For training.")
+TINY = {"model.autoencoder": "none", "model.width": 4, "model.stages": 0}
+
+
+def write_dataset(folder, train, validation, people=50):
+  """Windows of 3 x 30 x 500 noise, each its own recording, and 50 more to test on."""
+  parts = ["train"] * train + ["validation"] * validation + ["test"] * people
+  folder.mkdir()
+  shape = (500 * len(parts), 3, 30)
+  amplitude = np.lib.format.open_memmap(folder / AMPLITUDE, "w+", np.float32, shape)
+  noise = np.random.default_rng(0).random((1000, 3, 30), np.float32) + 1
+  segments = []
+  for index, part in enumerate(parts):
+    amplitude[500 * index :][:500] = noise[index % 499 :][:500]
+    labels = str(index % people), "", str(index)
+    segments.append(Segment(500 * index, 500 * index + 500, *labels, part=part))
+  amplitude.flush()
+  np.save(folder / TIME, clock := np.full(len(amplitude), np.nan))
+  wipid_jax.Dataset(amplitude, clock, tuple(segments), 500, folder.name).write_manifest(
+    folder
+  )
+  return folder
+
+
+def train(data, settings):
+  """Runs `wipid train`. Returns the run, its seconds and its peak own memory in GB."""
+  run = data.with_name(f"{data.name}-run")
+  settings = {"calibration.cross_fit": False, "model.dtype": DTYPE.value} | settings
+  command = ["train", f"--data={data}", f"--workdir={run}", "--config=paper"]
+  command += [f"--config.{key}={value}" for key, value in settings.items()]
+  began, peak = time.perf_counter(), 0
+  process = psutil.Popen(
+    [sys.executable, "-m", "wipid_jax", *command], stdout=sys.stderr
+  )
+  while process.poll() is None:
+    memory = process.memory_info()
+    peak = max(peak, memory.rss - memory.shared)  # Mapped files are the kernel's cache.
+    time.sleep(0.1)
+  if process.returncode:
+    sys.exit("Training failed.")
+  return Run.open(run), time.perf_counter() - began, peak / 1e9
+
+
+def epoch_seconds(run):
+  """The median epoch after the first, which compiles."""
+  return statistics.median(np.diff([row["seconds"] for row in run.history()]))
+
+
+def bare_epoch(run):
+  """A call that takes an epoch's jitted steps, on batches that are already staged."""
+  dataset = run.open_dataset()
+  feeder, objective = (
+    Feeder(dataset),
+    step.Objective.of(run.config, len(dataset.people)),
+  )
+  plan = Plan(run.config, list_windows(dataset, run.split.train), run.seed)
+  staged = list(step.dispatches(feeder, *plan.batches(0), plan.learning_rates(0)))
+  fitted = {"scaling": wipid_jax.load(run.folder).variables["scaling"]}
+  state = step.initial_state(objective.recogniser, fitted, dataset.input_shape, 0)
+  state, fitted, seed = devices.replicate((state, fitted, np.uint32(0)))
+  validation = list_windows(dataset, run.split.validation).start
+
+  def epoch():
+    nonlocal state
+    for batches in staged:
+      state, _ = step.train_steps(objective, state, fitted, seed, feeder.feed, batches)
+    feeder.outputs(objective.recogniser, fitted | state.weights, validation)
+
+  return epoch
+
+
+def median_seconds(call, rounds):
+  return timing.in_turns({"": call}, rounds)[""].median
+
+
+def epoch(folder, run):
+  whole, bare = epoch_seconds(run), median_seconds(bare_epoch(run), 3)
+  return f"An epoch: {whole:.2f} s; bare steps: {bare:.2f} s ({whole / bare - 1:+.1%})"
+
+
+def predict(folder, run):
+  (log := folder / "log.dat").write_bytes(simulate_log(0))
+  command = [
+    sys.executable,
+    "-m",
+    "wipid_jax",
+    "predict",
+    f"--workdir={run.folder}",
+    log,
+  ]
+  seconds = median_seconds(
+    lambda: subprocess.run(command, check=True, capture_output=True), 3
+  )
+  return f"`wipid predict` on one file, after its first start: {seconds:.1f} s"
+
+
+def gallery(folder, run):
+  identifier, size = wipid_jax.load(run.folder), 10_000
+  width = identifier.gallery.centroids.shape[1]
+  centroids = np.random.default_rng(0).normal(size=(size, width)).astype(np.float32)
+  names = tuple(map(str, range(size)))
+  matcher = identifier.matcher(
+    wipid_jax.Gallery(identifier.hash, names, centroids, np.ones(size))
+  )
+  seconds = median_seconds(lambda: matcher.answer(centroids[:1]), 200)
+  return f"An answer from a gallery of {size:,}: {seconds * 1e3:.1f} ms"
+
+
+def growth(folder):
+  lines = []
+  for scale in (1, 10):
+    data = write_dataset(folder / f"x{scale}", 4250 * scale, 1150 * scale)
+    run, _, peak = train(data, TINY | {"train.epochs": 3})
+    lines.append(
+      f"{5400 * scale:,} windows: {epoch_seconds(run):.1f} s an epoch, {peak:.2f} GB"
+    )
+  return "\n".join(lines)
+
+
+def paper(folder):
+  run, seconds, _ = train(write_dataset(folder / "paper", 4249, 1145), {})
+  return f"The paper's run: {seconds:.0f} s. {epoch(folder, run)}"
+
+
+def main(_):
+  runtime.start()
+  with tempfile.TemporaryDirectory() as name:
+    folder = Path(name)
+    run = None
+    for part in PARTS.value:
+      if part in ("growth", "paper"):
+        print({"growth": growth, "paper": paper}[part](folder), flush=True)
+        continue
+      run = (
+        run or train(write_dataset(folder / "small", 384, 96), {"train.epochs": 4})[0]
+      )
+      print(
+        {"epoch": epoch, "predict": predict, "gallery": gallery}[part](folder, run),
+        flush=True,
+      )
+
+
+if __name__ == "__main__":
+  app.run(main)

@@ -1,0 +1,134 @@
+"""Runs the paper's Tables 5 to 8 on any dataset, and writes Markdown and a plot.
+
+python -m tools.paper_tables --data=DATA --workdir=DIR [--seeds=3] [--sizes=2,5,7]
+"""
+
+from pathlib import Path
+
+from absl import flags
+from matplotlib.figure import Figure
+
+from tools import experiments
+from tools.experiments import recipe, table
+
+SIZES = flags.DEFINE_list("sizes", "20,40,60", "Table 6: training windows a person.")
+EPOCHS = flags.DEFINE_integer("epochs", 80, "The paper's is 80.")
+
+MODELS = {
+  "Transformer": "transformer",
+  "ResNet": "resnet",
+  "FasterNet": "fasternet",
+  "WiPID": "paper",
+}
+# The accuracies that the paper reports on its own 50 people.
+PUBLISHED = {
+  "Model": [0.952, 0.979, 0.962, 0.981],
+  "Pooling": [0.969, 0.961, 0.981],
+  "N": [0.949, 0.958, 0.981, 0.866, 0.812],
+}
+TITLES = {
+  "Model": "Table 5: models",
+  "Pooling": "Table 7: pooling in ECA",
+  "N": "Table 8: stages",
+}
+
+
+def trained(name="paper", **settings):
+  return recipe(name, train__epochs=EPOCHS.value, **settings)
+
+
+def comparisons():
+  """The configs of Tables 5, 7 and 8, by what each varies."""
+  return {
+    "Model": {label: trained(name) for label, name in MODELS.items()},
+    "Pooling": {
+      pool: trained(model__fusion_pool=pool) for pool in ("mean", "max", "std")
+    },
+    "N": {str(count): trained(model__stages=count) for count in range(1, 6)},
+  }
+
+
+def training_sizes():
+  """The configs of Table 6, by size and model."""
+  sizes = {size: int(size) for size in SIZES.value} | {"all": 0}
+  return {
+    label: [trained(name, train__windows_per_person=size) for name in MODELS.values()]
+    for label, size in sizes.items()
+  }
+
+
+def comparison_table(varied, configs, rows):
+  keys = ["accuracy", "precision", "recall", "f1"]
+  header = [
+    varied,
+    "Paper's accuracy",
+    "Accuracy",
+    "Precision",
+    "Recall",
+    "F1",
+    "Against WiPID",
+  ]
+  lines = [
+    [
+      label,
+      published,
+      *map(rows[config].mean, keys),
+      rows[config].lead_over(rows[trained()]),
+    ]
+    for (label, config), published in zip(
+      configs.items(), PUBLISHED[varied], strict=True
+    )
+  ]
+  return f"### {TITLES[varied]}\n\n{table(header, lines)}"
+
+
+def size_table(sizes, rows):
+  lines = []
+  for size, configs in sizes.items():
+    *peers, wipid = own = [rows[config] for config in configs]
+    best = max(peers, key=lambda row: row.mean("accuracy"))
+    lines.append([size, *(row.mean("accuracy") for row in own), wipid.lead_over(best)])
+  header = ["Windows a person", *MODELS, "WiPID against the best other"]
+  return f"### Table 6: training size\n\n{table(header, lines)}"
+
+
+def plot(compared, sizes, rows):
+  figure = Figure((13, 3.2), layout="constrained")
+  models, size, *others = figure.subplots(1, 4, sharey=True)
+  for axes, (varied, configs) in zip([models, *others], compared.items(), strict=True):
+    ours = [rows[config].mean("accuracy") for config in configs.values()]
+    axes.bar(list(configs), ours, label="this data")
+    axes.plot(PUBLISHED[varied], "k_", markersize=22, label="the paper's data")
+    axes.set(title=TITLES[varied], xlabel=varied)
+  for column, label in enumerate(MODELS):
+    curve = [rows[configs[column]].mean("accuracy") for configs in sizes.values()]
+    size.plot(list(sizes), curve, "o-", label=label)
+  size.set(title="Table 6: training size", xlabel="Windows a person")
+  size.legend()
+  models.set(ylabel="Test accuracy", ylim=(0, 1.02))
+  models.legend(loc="lower left")
+  return figure
+
+
+def main():
+  compared, sizes = comparisons(), training_sizes()
+  wanted = [config for configs in compared.values() for config in configs.values()]
+  rows = experiments.run_all(
+    wanted + [c for configs in sizes.values() for c in configs]
+  )
+  five, seven, eight = (comparison_table(*item, rows) for item in compared.items())
+  parts = [
+    experiments.describe(rows[trained()]),
+    five,
+    size_table(sizes, rows),
+    seven,
+    eight,
+  ]
+  experiments.publish("tables.md", "\n\n".join(parts))
+  plot(compared, sizes, rows).savefig(
+    Path(experiments.WORKDIR.value, "tables.png"), dpi=90
+  )
+
+
+if __name__ == "__main__":
+  experiments.run_tool(main)
