@@ -28,4 +28,5 @@ def get_config() -> ConfigDict:
   config.train.margin = 0.25
   config.train.reconstruction_weight = 0.0
   config.train.keep = "last"
+  config.calibration.folds = 4
   return config

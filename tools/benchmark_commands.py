@@ -57,7 +57,7 @@ def write_dataset(folder, train, validation, people=50):
 def train(data, settings):
   """Runs `wipid train`. Returns the run, its seconds and its peak own memory in GB."""
   run = data.with_name(f"{data.name}-run")
-  settings = {"calibration.cross_fit": False, "model.dtype": DTYPE.value} | settings
+  settings = {"calibration.folds": 1, "model.dtype": DTYPE.value} | settings
   command = ["train", f"--data={data}", f"--workdir={run}", "--config=paper"]
   command += [f"--config.{key}={value}" for key, value in settings.items()]
   began, peak = time.perf_counter(), 0

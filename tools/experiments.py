@@ -106,7 +106,7 @@ def recipe(name, **settings):
   Closed-set figures need no threshold, so it is not cross-fitted.
   """
   settings = {key.replace("__", "."): value for key, value in settings.items()}
-  return wipid_jax.load_config(name, {"calibration.cross_fit": False} | settings)
+  return wipid_jax.load_config(name, {"calibration.folds": 1} | settings)
 
 
 def each(function, items):

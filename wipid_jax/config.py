@@ -157,11 +157,12 @@ class CalibrationConfig(_Section):
   """How the threshold for "unknown" is found.
 
   Attributes:
-    cross_fit: Train twice more, each time on half of the people, to see how the other
-      half scores as strangers. Without it the threshold lets more strangers in.
+    folds: Train so many times more, each time without one group of the people, to see
+      how they score as strangers. With 2 the threshold errs on the strict side. With 1
+      nothing more is trained, and it lets more strangers in.
   """
 
-  cross_fit: bool = True
+  folds: int = _ranged(2, 1)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -93,6 +93,19 @@ def test_only_the_best_match_above_the_threshold_is_named(embedding, claim, expe
   assert (answer.person, answer.nearest, answer.empty) == expected
 
 
+def test_any_centroid_of_a_person_names_them_and_each_raises_the_threshold():
+  calibration = Calibration({1: np.random.default_rng(0).random((500, 9))}, 10, True)
+  gallery = Gallery("", ("a", "b", "a", None, None), np.eye(5), np.ones(5))
+  both = Matcher(gallery, calibration)
+  answers = [both.answer(row[None]) for row in np.eye(5)]
+  assert [answer.person for answer in answers] == ["a", "b", "a", None, None]
+  assert [answer.empty for answer in answers] == [False] * 3 + [True] * 2
+  assert [name for name, _ in answers[2].candidates] == ["a", "b"]
+  assert both.threshold() == pytest.approx(0.95 ** (1 / 3), abs=0.005)
+  claimed = both.answer(np.eye(5)[2:3], "a")
+  assert claimed.threshold == pytest.approx(0.95 ** (1 / 2), abs=0.005)
+
+
 def test_a_claim_is_never_answered_with_another_name():
   twins = matcher(np.eye(4)[[0, 1, 0]])
   assert [twins.answer(np.eye(4)[:1], name).person for name in "ab"] == ["a", "b"]

@@ -11,7 +11,7 @@ from tests.runs import finish, python
 from wipid_jax import Gallery, WipidError
 
 NOBODY = Gallery("model", (), np.zeros((0, 4), np.float32), np.zeros(0, np.int64))
-EMBEDDINGS = np.random.default_rng(0).normal(size=(6, 4)).astype(np.float32)
+EMBEDDINGS = np.random.default_rng(0).normal(3, 1, (6, 4)).astype(np.float32)
 
 # Enrols names in turn; with KILL among them, it dies just before the file is replaced.
 ENROLLING = """
@@ -42,6 +42,17 @@ def test_enrolling_in_parts_gives_the_mean_of_all_windows(tmp_path):
   gallery = Gallery.open(tmp_path / "g")
   np.testing.assert_allclose(gallery.centroids, [EMBEDDINGS.mean(0)] * 2, atol=1e-6)
   assert (sorted(gallery.people), list(gallery.counts)) == (["a", "b"], [6, 6])
+
+
+def test_unlike_captures_get_their_own_centroid_and_leave_with_the_person():
+  monday, tuesday, other = np.eye(4)[:3, None]
+  gallery = NOBODY.with_windows("a", monday).with_windows("b", other)
+  gallery = gallery.with_windows("a", tuesday).with_windows("a", monday + other / 2)
+  assert (gallery.names, list(gallery.counts)) == (("b", "a", "a"), [1, 1, 2])
+  np.testing.assert_equal(gallery.centroids[1:], [[0, 1, 0, 0], [1, 0, 0.25, 0]])
+  scores = np.array([[1.0, 2, 3], [6, 5, 4]])
+  np.testing.assert_equal(gallery.best_by_entry(scores), [[1, 3], [6, 5]])
+  assert gallery.without("a").names == ("b",)
 
 
 def test_only_its_owner_can_read_it(tmp_path):

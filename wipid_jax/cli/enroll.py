@@ -35,7 +35,8 @@ def run(values: flags.FlagValues, paths: Sequence[str]) -> None:
   identifier, options = load(values.workdir), vars(read_flags.options(values))
   windows = (identifier.windows(read_capture(path, **options), path) for path in paths)
   gallery = identifier.enroll(values.gallery, name, windows)
-  count = counted(int(gallery.counts[gallery.row(name)]), "window")
+  own = gallery.owners == gallery.index(name)
+  count = counted(int(gallery.counts[own].sum()), "window")
   people = counted(len(gallery.people), "person", "people")
   print(
     f"{values.gallery} holds {people}, and {count} of {entry_flags.describe(name)}."

@@ -66,7 +66,7 @@ def run(values: flags.FlagValues, paths: Sequence[str]) -> int:
     gallery, values.false_accept_rate, closed_set=values.closed_set
   )
   if values.claim is not None:
-    gallery.row(values.claim)
+    gallery.index(values.claim)
   refused = 0
   for path in paths:
     try:

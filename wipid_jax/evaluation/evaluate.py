@@ -151,16 +151,16 @@ def _unseen(
   return windows[~known], [note] if known.any() else []
 
 
-def _rows(gallery: Gallery, dataset: Dataset, windows: Windows) -> np.ndarray:
-  """Each window's row of the gallery, or -1."""
-  rows = [gallery.find(name) for name in dataset.people]
-  return np.array([-1 if row is None else row for row in rows])[windows.person]
+def _entries(gallery: Gallery, dataset: Dataset, windows: Windows) -> np.ndarray:
+  """Each window's entry of the gallery, or -1."""
+  found = [gallery.find(name) for name in dataset.people]
+  return np.array([-1 if entry is None else entry for entry in found])[windows.person]
 
 
 def _closed_set(
   run: Run, identifier: Identifier, feeder: Feeder, windows: Windows, outputs: Outputs
 ) -> ClosedSet | None:
-  truth = _rows(identifier.gallery, feeder.dataset, windows)
+  truth = _entries(identifier.gallery, feeder.dataset, windows)
   known = truth >= 0
   if not known.any():
     return None
@@ -185,7 +185,9 @@ def _trials(
   if None in gallery.names:
     gallery = gallery.without(None)
   scores = np.asarray(cosines(outputs.embedding, gallery.centroids))
-  trials = Trials(scores, _rows(gallery, dataset, windows), threshold)
+  trials = Trials(
+    gallery.best_by_entry(scores), _entries(gallery, dataset, windows), threshold
+  )
   return trials if trials.is_scorable else None
 
 

@@ -105,20 +105,20 @@ def _require_writable(path: Path, overwrite: bool) -> None:
 
 def _describe(identifier: Identifier, matcher: Matcher) -> dict[str, Any]:
   """What turns the model's outputs into a name."""
-  gallery, room = matcher.gallery, matcher.gallery.find(None)
-  rows = [row for row in range(len(gallery.names)) if row != room]
+  gallery = matcher.gallery
+  room = np.array([name is None for name in gallery.names])
   sizes = sorted(identifier.calibration.scores)
   return {
     "weights_hash": identifier.hash,
     "input_shape": identifier.input_shape,
     "profile": identifier.profile.to_json(),
     "logit_names": identifier.people,
-    "names": gallery.people,
+    "names": [name for name in gallery.names if name is not None],
     "threshold": matcher.threshold(),
     "thresholds_by_windows": {size: matcher.threshold(size) for size in sizes},
     "caveat": matcher.caveat,
-    "centroids": gallery.centroids[rows].tolist(),
-    "empty_room": None if room is None else gallery.centroids[room].tolist(),
+    "centroids": gallery.centroids[~room].tolist(),
+    "empty_room": gallery.centroids[room].tolist(),
   }
 
 

@@ -1,6 +1,11 @@
-"""The people whom a model can name. Axes: G entries, N windows, D embedding."""
+"""The people whom a model can name.
+
+Axes: G centroids, E entries (people and the empty room), N windows, D embedding.
+"""
 
 import dataclasses
+import functools
+import itertools
 import json
 import unicodedata
 import zipfile
@@ -15,15 +20,18 @@ from wipid_jax.errors import WipidError
 from wipid_jax.wording import name_some, printable
 
 VERSION = 1
+# Windows at a lower cosine to an entry's centroids get their own. A mean of two days
+# on which the room differed would match neither.
+_SAME_CONDITIONS = 0.7
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Gallery:
-  """Each person's mean embedding under one model. Changing it returns a copy.
+  """People's mean embeddings under one model. Changing it returns a copy.
 
   Attributes:
     model: The hash of that model's weights.
-    names: None stands for the empty room.
+    names: Whose each centroid is. A name may repeat; None is the empty room.
     centroids: float32 `[G, D]`.
     counts: How many windows each centroid is the mean of, `[G]`.
   """
@@ -42,45 +50,68 @@ class Gallery:
     centroids = np.stack([embeddings[person == own].mean(axis=0) for own in present])
     return cls(model, tuple(names[own] for own in present), centroids, counts)
 
+  @functools.cached_property
+  def entries(self) -> tuple[str | None, ...]:
+    """Each name once."""
+    return tuple(dict.fromkeys(self.names))
+
   @property
   def people(self) -> tuple[str, ...]:
-    return tuple(name for name in self.names if name is not None)
+    return tuple(name for name in self.entries if name is not None)
+
+  @functools.cached_property
+  def owners(self) -> np.ndarray:
+    """Each centroid's index into `entries`, `[G]`."""
+    index = {name: entry for entry, name in enumerate(self.entries)}
+    return np.array([index[name] for name in self.names], np.intp)
+
+  def best_by_entry(self, scores: np.ndarray) -> np.ndarray:
+    """From scores against the centroids, `[..., G]`, each entry's best, `[..., E]`."""
+    best = np.full((*scores.shape[:-1], len(self.entries)), -np.inf, scores.dtype)
+    np.maximum.at(best.T, self.owners, scores.T)
+    return best
 
   def find(self, name: str | None) -> int | None:
-    """A name's row. Accents match whether they were typed composed or not."""
-    spellings = [n and unicodedata.normalize("NFC", n) for n in (*self.names, name)]
-    row = spellings.index(spellings[-1])
-    return row if row < len(self.names) else None
+    """A name's entry. Accents match whether they were typed composed or not."""
+    spellings = [n and unicodedata.normalize("NFC", n) for n in (*self.entries, name)]
+    entry = spellings.index(spellings[-1])
+    return entry if entry < len(self.entries) else None
 
-  def row(self, name: str | None) -> int:
+  def index(self, name: str | None) -> int:
     """As `find`, for a name that must be there."""
-    row = self.find(name)
-    if row is None:
+    entry = self.find(name)
+    if entry is None:
       missing = "the empty room" if name is None else repr(name)
       held = printable(name_some(self.people)) or "nobody"
       raise WipidError(f"The gallery does not hold {missing}. It holds {held}.")
-    return row
+    return entry
 
   def with_windows(self, name: str | None, embeddings: np.ndarray) -> "Gallery":
-    """Adds a person, or more windows `[N, D]` to one who is already here."""
+    """Adds windows `[N, D]` to a like centroid of that name, or as a new centroid."""
     if name is not None and not name.strip():
       raise WipidError("A person's name cannot be blank.")
     if not len(embeddings) or not np.isfinite(embeddings).all():
       raise WipidError("Enrolling needs one or more windows of finite values.")
     total, count, rest = embeddings.sum(axis=0), len(embeddings), self
-    if (row := self.find(name)) is not None:
-      total = total + self.centroids[row] * self.counts[row]
-      count, rest = count + self.counts[row], self.without(name)
+    if (entry := self.find(name)) is not None:
+      name = self.entries[entry]
+      lengths = np.linalg.norm(self.centroids, axis=1) * np.linalg.norm(total)
+      alike = (self.owners == entry) * (self.centroids @ total) / (lengths + 1e-12)
+      if alike[row := alike.argmax()] > _SAME_CONDITIONS:
+        total = total + self.centroids[row] * self.counts[row]
+        count = count + self.counts[row]
+        rest = self._only(np.arange(len(self.names)) != row)
     centroids = np.vstack([rest.centroids, total / count], dtype=np.float32)
     return Gallery(
       self.model, (*rest.names, name), centroids, np.append(rest.counts, count)
     )
 
   def without(self, name: str | None) -> "Gallery":
-    row = self.row(name)
-    names = self.names[:row] + self.names[row + 1 :]
-    arrays = (np.delete(array, row, axis=0) for array in (self.centroids, self.counts))
-    return Gallery(self.model, names, *arrays)
+    return self._only(self.owners != self.index(name))
+
+  def _only(self, kept: np.ndarray) -> "Gallery":
+    names = tuple(itertools.compress(self.names, kept))
+    return Gallery(self.model, names, self.centroids[kept], self.counts[kept])
 
   def require_model(self, model: str, name: object = "The gallery") -> None:
     if self.model != model:

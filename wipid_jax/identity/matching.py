@@ -53,26 +53,29 @@ class Matcher:
     self.gallery, self._closed_set = gallery, closed_set
     self._people, self._room = gallery.people, gallery.find(None)
     self._centroids = jnp.asarray(gallery.centroids)
+    # Each centroid of a person is one more chance for a stranger.
+    self._chances = len(gallery.names) - gallery.names.count(None)
     self._threshold = functools.cache(
       functools.partial(calibration.threshold, false_accept_rate)
     )
     self.threshold()  # Refuses a bad rate now.
     self.caveat = (
-      None if closed_set else calibration.caveat(false_accept_rate, len(self._people))
+      None if closed_set else calibration.caveat(false_accept_rate, self._chances)
     )
 
   def threshold(self, windows: int = 1) -> float:
     """What the best of the gallery must exceed, for so many windows combined."""
-    return self._threshold(len(self._people), windows)
+    return self._threshold(self._chances, windows)
 
   def answer(self, embeddings: np.ndarray, claim: str | None = None) -> Answer:
     """Combines embeddings `[N, D]` into one decision.
 
-    A `claim` holds if that person passes the threshold for a gallery of one, and
-    nobody else matches better.
+    A `claim` holds if that person passes the threshold for a gallery of them alone,
+    and nobody else matches better.
     """
     windows = len(embeddings)
     every = np.asarray(cosines(embeddings.mean(axis=0), self._centroids))
+    every = self.gallery.best_by_entry(every)
     scores = every if self._room is None else np.delete(every, self._room)
     ranked = np.argsort(-scores)[:_CANDIDATES]
     candidates = tuple((self._people[row], float(scores[row])) for row in ranked)
@@ -82,9 +85,9 @@ class Matcher:
     person: str | None = nearest
     threshold = self.threshold(windows)
     if claim is not None:
-      row = self.gallery.row(claim)
-      person, score = self.gallery.names[row], float(every[row])
-      threshold = self._threshold(1, windows)
+      entry = self.gallery.index(claim)
+      person, score = self.gallery.entries[entry], float(every[entry])
+      threshold = self._threshold(int(np.sum(self.gallery.owners == entry)), windows)
     best = float(every.max())
     return Answer(
       person=person if score == best > threshold else None,

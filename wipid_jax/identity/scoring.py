@@ -1,4 +1,4 @@
-"""How alike windows and people are. Axes: N windows, G people, D embedding."""
+"""How alike windows and people are. Axes: N windows, G centroids, D embedding."""
 
 import jax
 import jax.numpy as jnp

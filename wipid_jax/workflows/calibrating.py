@@ -12,7 +12,7 @@ from wipid_jax.identity.gallery import Gallery
 from wipid_jax.models import Variables
 from wipid_jax.training.loop import Job
 
-# With fewer, a model of half of them is too unlike the model of all.
+# With fewer, a model of some of them is too unlike the model of all.
 _FEWEST_TO_CROSS_FIT = 6
 
 
@@ -29,20 +29,21 @@ def calibrate(
   """Impostor scores for the model that `job` gave, whose people are `gallery`.
 
   A network pushes the people it trains on apart, so they pass for one another less
-  often than strangers pass for them. Cross-fitting trains on each half of the people
-  and scores the other half. Its checkpoints go into `folder`.
+  often than strangers pass for them. Cross-fitting leaves out each group of people
+  in turn, and scores them. Its checkpoints go into `folder`.
   """
   people = len(gallery.people)
-  if job.config.calibration.cross_fit and people >= _FEWEST_TO_CROSS_FIT:
-    half = np.random.default_rng(job.seed).permutation(people) % 2
+  count = min(job.config.calibration.folds, people)
+  if count > 1 and people >= _FEWEST_TO_CROSS_FIT:
+    group = np.random.default_rng(job.seed).permutation(people) % count
     folds = [
       _as_strangers(
         job,
-        half == fold,
+        group == fold,
         folder / str(fold),
-        f"calibrating {fold + 1}/2" if progress else None,
+        f"calibrating {fold + 1}/{count}" if progress else None,
       )
-      for fold in range(2)
+      for fold in range(count)
     ]
     # A warm start may have met any of them.
     return Calibration.join(folds, people, unseen=job.warm_start is None)
@@ -60,10 +61,10 @@ def _as_strangers(
   train, validation = (
     part[~held_out[part.person]] for part in (job.train, job.validation)
   )
-  halved = {"train.epoch_windows": job.config.train.epoch_windows // 2}
+  epoch_windows = int(job.config.train.epoch_windows * np.mean(~held_out))
   stand_in = dataclasses.replace(
     job,
-    config=job.config.updated(halved),
+    config=job.config.updated({"train.epoch_windows": epoch_windows}),
     train=train,
     validation=validation if len(validation) else train,
   )
