@@ -1,6 +1,6 @@
 """Times the paper's network against its PyTorch twin, on the CPU or a GPU.
 
-    python -m tools.benchmark [--dtype=bfloat16] [--nocompile] [--forms=stock]
+    python -m tools.benchmark [--dtype=bfloat16] [--nocompile]
 
 The contenders take turns in one run, warm, on 3 x 30 x 500 random windows of 50
 people. Ours is the code that `wipid train` and `wipid evaluate` run, so it also
@@ -14,18 +14,16 @@ from pathlib import Path
 import jax
 import numpy as np
 import torch
-from absl import app, flags
+from absl import app, flags, logging
 
 from tools import timing, torch_twin
 from wipid_jax import Dataset, WiPID, devices, load_config
 from wipid_jax.cli import allocator
 from wipid_jax.feed import Feeder
-from wipid_jax.models import forms
 from wipid_jax.training import step
 
 DTYPE = flags.DEFINE_enum("dtype", "float32", ["float32", "bfloat16"], "For both.")
 COMPILE = flags.DEFINE_bool("compile", True, "Also time torch.compile.")
-FORMS = flags.DEFINE_enum("forms", "platform", ["platform", "stock", "cpu"], "Ours.")
 ROUNDS = flags.DEFINE_integer("rounds", 5, "Turns that each contender takes.")
 
 PEOPLE, BATCH, SHAPE = 50, 32, (3, 30, 500)
@@ -137,12 +135,13 @@ def report(work, contenders, units, gflop, ceiling, rounds):
 
 
 def main(_):
+  logging.set_verbosity(logging.WARNING)  # The ONNX exporter narrates its work.
   allocator.keep_freed_memory()  # As the command line does. The peer gains by it too.
   cpu = devices.on_cpu()
   # JAX multiplies float32 as TF32 on a GPU, so the peer may too.
   torch.set_float32_matmul_precision("highest" if cpu else "high")
   torch.backends.cudnn.benchmark = True
-  count, steps = (64, 2) if cpu else (1024, 128)
+  count, steps = (192, 2) if cpu else (1024, 128)
   windows = np.random.default_rng(0).random((count, *SHAPE), np.float32)
   person = np.arange(count) % PEOPLE
   ceiling = matmul_rate()
@@ -155,22 +154,21 @@ def main(_):
   modes = {"PyTorch eager": "eager"}
   if COMPILE.value:
     modes["torch.compile"] = "default" if cpu else "reduce-overhead"
-  with forms.choice(FORMS.value):
-    ours = Ours(windows, person, steps)
-    peers = {
-      name: Peer(ours, windows, person, steps, mode) for name, mode in modes.items()
-    }
-    everyone, rest = {"ours": ours} | peers, (ceiling, ROUNDS.value)
-    trainers = {name: each.train for name, each in everyone.items()}
-    report("Training step, batch 32", trainers, steps, 3 * BATCH * WINDOW_GFLOP, *rest)
-    evaluators = {name: each.evaluate for name, each in everyone.items()}
-    report(
-      "Evaluation, 32 windows", evaluators, count / BATCH, BATCH * WINDOW_GFLOP, *rest
-    )
-    if cpu:
-      runtime = onnx_runtime(peers["PyTorch eager"].twin, windows[:1])
-      single = {"ours": ours.one_window, "ONNX Runtime": runtime}
-      report("One window", single, 1, WINDOW_GFLOP, ceiling, 40 * ROUNDS.value)
+  ours = Ours(windows, person, steps)
+  peers = {
+    name: Peer(ours, windows, person, steps, mode) for name, mode in modes.items()
+  }
+  everyone, rest = {"ours": ours} | peers, (ceiling, ROUNDS.value)
+  trainers = {name: each.train for name, each in everyone.items()}
+  report("Training step, batch 32", trainers, steps, 3 * BATCH * WINDOW_GFLOP, *rest)
+  evaluators = {name: each.evaluate for name, each in everyone.items()}
+  report(
+    "Evaluation, 32 windows", evaluators, count / BATCH, BATCH * WINDOW_GFLOP, *rest
+  )
+  if cpu:
+    runtime = onnx_runtime(peers["PyTorch eager"].twin, windows[:1])
+    single = {"ours": ours.one_window, "ONNX Runtime": runtime}
+    report("One window", single, 1, WINDOW_GFLOP, ceiling, 40 * ROUNDS.value)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,6 @@
 is meant for a GPU.
 """
 
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -74,8 +73,8 @@ def train(data, settings):
 
 
 def epoch_seconds(run):
-  """The median epoch after the first, which compiles."""
-  return statistics.median(np.diff([row["seconds"] for row in run.history()]))
+  """The mean epoch after the first, which compiles."""
+  return np.mean(np.diff([row["seconds"] for row in run.history()]))
 
 
 def bare_epoch(run):
@@ -164,7 +163,7 @@ def main(_):
         print({"growth": growth, "paper": paper}[part](folder), flush=True)
         continue
       run = (
-        run or train(write_dataset(folder / "small", 384, 96), {"train.epochs": 4})[0]
+        run or train(write_dataset(folder / "small", 384, 96), {"train.epochs": 6})[0]
       )
       print(
         {"epoch": epoch, "predict": predict, "gallery": gallery}[part](folder, run),

@@ -20,7 +20,7 @@ from wipid_jax.models import Outputs, Recogniser, Variables
 _CPU_RESIDENT_BYTES = 1 << 29
 _PREFETCH = 2
 # For each device. A CPU is fastest while a batch's activations stay in its cache.
-_CPU_BATCH, _ACCELERATOR_BATCH = 8, 128
+_CPU_BATCH, _ACCELERATOR_BATCH = 16, 128
 
 
 class Feed(struct.PyTreeNode):

@@ -21,8 +21,8 @@ from wipid_jax.training import fitting, step
 from wipid_jax.training.monitor import Monitor, Row
 from wipid_jax.training.plan import Plan
 
-# Where epochs are shorter than this, writing each would cost more than repeating it.
-_SECONDS_BETWEEN_CHECKPOINTS = 10
+# Writing one takes a second or two from the cores that train.
+_SECONDS_BETWEEN_CHECKPOINTS = 60
 _copy = jax.jit(lambda tree: jax.tree.map(jnp.copy, tree))
 
 
