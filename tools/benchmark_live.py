@@ -1,6 +1,6 @@
 """Times `wipid live` from outside, and watches its memory.
 
-Usage: python tools/benchmark_live.py [--rates=500,5000] [--seconds=60] [--config=paper]
+Usage: python -m tools.benchmark_live [--rates=500,5000] [--seconds=60] [--config=paper]
 
 It sends simulated packets over TCP to a network with random weights, and polls the
 page as a browser does. A latency runs from sending a window's last packet to reading
@@ -25,8 +25,8 @@ from pathlib import Path
 import numpy as np
 import psutil
 from absl import app, flags
-from untrained import untrained
 
+from tools.untrained import untrained
 from wipid_jax import Dataset, load_config, run
 from wipid_jax.capture.intel_records import HEADER
 from wipid_jax.data.simulate import simulate_log
