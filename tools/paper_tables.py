@@ -93,7 +93,7 @@ def size_table(sizes, rows):
 
 
 def plot(compared, sizes, rows):
-  figure = Figure((13, 3.2), layout="constrained")
+  figure = Figure((14.5, 3.2), layout="constrained")
   models, size, *others = figure.subplots(1, 4, sharey=True)
   for axes, (varied, configs) in zip([models, *others], compared.items(), strict=True):
     ours = [rows[config].mean("accuracy") for config in configs.values()]
@@ -106,7 +106,7 @@ def plot(compared, sizes, rows):
   size.set(title="Table 6: training size", xlabel="Windows a person")
   size.legend()
   models.set(ylabel="Test accuracy", ylim=(0, 1.02))
-  models.legend(loc="lower left")
+  models.legend(loc=(0.02, 0.66))
   return figure
 
 
