@@ -7,6 +7,8 @@ from typing import Any, Literal, get_args, get_origin
 
 from wipid_jax.errors import WipidError
 
+DEFAULT_FALSE_ACCEPT_RATE = 0.05
+
 
 def _ranged(default: Any, low: float, high: float = math.inf) -> Any:
   return dataclasses.field(default=default, metadata={"range": (low, high)})

@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 
-from wipid_jax.capture.survey import GAP_S, Survey, antenna_name
+from wipid_jax.capture.survey import MAX_GAP_S, Survey, antenna_name
 
 _COLUMNS = 1500
 _MOST_ANTENNAS = 9
@@ -43,7 +43,7 @@ def _draw_history(axes: Axes, survey: Survey, antenna: int) -> AxesImage:
   # Each column shows the latest packet, so uneven arrival keeps a true time axis.
   columns = (np.arange(_COLUMNS) + 0.5) * end / _COLUMNS
   latest = np.searchsorted(time, columns, side="right") - 1
-  in_gap = np.diff(survey.time, append=0) > GAP_S
+  in_gap = np.diff(survey.time, append=0) > MAX_GAP_S
   blank = ~sample.present[latest, antenna]
   blank |= in_gap[np.searchsorted(survey.time, survey.time[0] + columns, "right") - 1]
   values = np.where(blank[:, None], np.nan, sample.amplitude[latest, antenna])

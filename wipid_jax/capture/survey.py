@@ -8,7 +8,7 @@ import numpy as np
 
 from wipid_jax.capture.packets import Capture, Tally, concatenate, packet_rate
 
-GAP_S = 2.0  # No window spans a longer pause.
+MAX_GAP_S = 2.0  # No window spans a longer pause.
 _SAMPLE_PACKETS = 4096
 _BURSTY = 2.0  # The ratio of the median rate to the mean rate.
 
@@ -63,12 +63,12 @@ class Survey:
   def gaps(self) -> np.ndarray:
     """The seconds of each pause that no window spans."""
     steps = np.diff(self.time)
-    return steps[steps > GAP_S]
+    return steps[steps > MAX_GAP_S]
 
   @property
   def longest_run(self) -> int:
     """The most packets in a row without a gap."""
-    starts = np.flatnonzero(np.diff(self.time) > GAP_S) + 1
+    starts = np.flatnonzero(np.diff(self.time) > MAX_GAP_S) + 1
     return int(np.diff(starts, prepend=0, append=self.packets).max())
 
   def verdict(self, window: int) -> str:
@@ -91,7 +91,7 @@ class Survey:
       return
     if len(self.gaps):
       yield "It pauses, or its clock restarts. No window spans such a gap."
-    steps = steps[steps <= GAP_S]
+    steps = steps[steps <= MAX_GAP_S]
     if steps.any() and rate * steps.mean() > _BURSTY:
       yield (
         f"Packets come in bursts, {1 / steps.mean():,.0f} a second on average, so "

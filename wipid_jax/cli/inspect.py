@@ -15,7 +15,7 @@ from absl import flags
 
 from wipid_jax import storage
 from wipid_jax.capture import stream_capture
-from wipid_jax.capture.survey import GAP_S, Survey
+from wipid_jax.capture.survey import MAX_GAP_S, Survey
 from wipid_jax.cli import read_flags
 from wipid_jax.errors import WipidError
 
@@ -118,11 +118,10 @@ def _row(name: str, text: str) -> str:
 def _timing(survey: Survey) -> list[tuple[str, str]]:
   if survey.duration_s is None:
     return []
-  gaps = f"none over {GAP_S:g} s"
+  gaps = f"none over {MAX_GAP_S:g} s"
   if len(survey.gaps):
-    gaps = (
-      f"{len(survey.gaps):,} over {GAP_S:g} s, the longest {survey.gaps.max():,.1f} s"
-    )
+    count, longest = len(survey.gaps), survey.gaps.max()
+    gaps = f"{count:,} over {MAX_GAP_S:g} s, the longest {longest:,.1f} s"
   return [
     ("duration", f"{survey.duration_s:,.2f} s"),
     ("rate", f"{survey.rate_hz:,.1f} packets/s"),

@@ -2,6 +2,8 @@
 
 from absl import flags
 
+from wipid_jax.config import DEFAULT_FALSE_ACCEPT_RATE
+
 _ABOUT = {
   "workdir": "The folder of a finished run.",
   "gallery": "A file from `wipid enroll`. Without it, the people of the training run.",
@@ -16,7 +18,7 @@ def define(values: flags.FlagValues) -> None:
     )
   flags.DEFINE_float(
     "false_accept_rate",
-    0.05,
+    DEFAULT_FALSE_ACCEPT_RATE,
     "The share of strangers that may get a name.",
     flag_values=values,
   )

@@ -6,7 +6,8 @@ A stretch is an array of packet indices, not a range, because a radio can interl
 
 import numpy as np
 
-MAX_GAP_S = 2.0
+from wipid_jax.capture.survey import MAX_GAP_S
+
 PADDABLE_SHARE = 0.9
 
 

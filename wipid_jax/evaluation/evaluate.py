@@ -7,13 +7,12 @@ import numpy as np
 
 from wipid_jax import devices, metrics, storage
 from wipid_jax import run as runs
-from wipid_jax.config import BASELINE
+from wipid_jax.config import BASELINE, DEFAULT_FALSE_ACCEPT_RATE
 from wipid_jax.data import Dataset, Windows, list_windows, seen
 from wipid_jax.errors import WipidError
 from wipid_jax.evaluation.closed_set import ClosedSet, score_closed_set
 from wipid_jax.evaluation.open_set import Trials
 from wipid_jax.feed import Feeder
-from wipid_jax.identity.calibration import DEFAULT_FALSE_ACCEPT_RATE
 from wipid_jax.identity.gallery import Gallery
 from wipid_jax.identity.identifier import Identifier, load
 from wipid_jax.identity.scoring import cosines

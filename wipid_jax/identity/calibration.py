@@ -13,7 +13,6 @@ import numpy as np
 from wipid_jax.errors import WipidError
 from wipid_jax.identity.scoring import cosines
 
-DEFAULT_FALSE_ACCEPT_RATE = 0.05
 _MOST_PROBES = 2048
 
 

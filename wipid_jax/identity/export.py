@@ -16,8 +16,8 @@ import numpy as np
 from jax.extend.core import jaxpr_as_fun
 
 from wipid_jax import storage
+from wipid_jax.config import DEFAULT_FALSE_ACCEPT_RATE
 from wipid_jax.errors import WipidError
-from wipid_jax.identity.calibration import DEFAULT_FALSE_ACCEPT_RATE
 from wipid_jax.identity.gallery import Gallery
 from wipid_jax.identity.identifier import Identifier
 from wipid_jax.identity.matching import Matcher

@@ -13,10 +13,10 @@ import numpy as np
 
 from wipid_jax import run, storage
 from wipid_jax.capture import Capture
-from wipid_jax.config import Config
+from wipid_jax.config import DEFAULT_FALSE_ACCEPT_RATE, Config
 from wipid_jax.data import CaptureProfile, capture_windows
 from wipid_jax.errors import WipidError
-from wipid_jax.identity.calibration import DEFAULT_FALSE_ACCEPT_RATE, Calibration
+from wipid_jax.identity.calibration import Calibration
 from wipid_jax.identity.gallery import Gallery
 from wipid_jax.identity.matching import Answer, Matcher
 from wipid_jax.identity.weights import load_weights, save_weights, weights_hash

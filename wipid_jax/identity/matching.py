@@ -6,10 +6,11 @@ import functools
 import jax.numpy as jnp
 import numpy as np
 
+from wipid_jax.config import DEFAULT_FALSE_ACCEPT_RATE
 from wipid_jax.errors import WipidError
-from wipid_jax.identity.calibration import DEFAULT_FALSE_ACCEPT_RATE, Calibration
+from wipid_jax.identity import scoring
+from wipid_jax.identity.calibration import Calibration
 from wipid_jax.identity.gallery import Gallery
-from wipid_jax.identity.scoring import cosines
 
 _CANDIDATES = 5
 
@@ -74,7 +75,7 @@ class Matcher:
     and nobody else matches better.
     """
     windows = len(embeddings)
-    every = np.asarray(cosines(embeddings.mean(axis=0), self._centroids))
+    every = np.asarray(scoring.score(embeddings, self._centroids))
     every = self.gallery.best_by_entry(every)
     scores = every if self._room is None else np.delete(every, self._room)
     ranked = np.argsort(-scores)[:_CANDIDATES]

@@ -2,6 +2,7 @@
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from wipid_jax.models.layers import unit
 from wipid_jax.models.transform import exact_dot
@@ -14,6 +15,6 @@ def cosines(embeddings: jax.Array, centroids: jax.Array) -> jax.Array:
   return exact_dot(unit(embeddings), centroids.T) * inverse_length
 
 
-def score(embeddings: jax.Array, centroids: jax.Array) -> jax.Array:
+def score(embeddings: jax.Array | np.ndarray, centroids: jax.Array) -> jax.Array:
   """One capture's windows `[N, D]`, combined, against `[G, D]`, giving `[G]`. Pure."""
   return cosines(embeddings.mean(axis=0), centroids)

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
+from wipid_jax.config import DEFAULT_FALSE_ACCEPT_RATE
 from wipid_jax.errors import WipidError
-from wipid_jax.identity.calibration import DEFAULT_FALSE_ACCEPT_RATE
 from wipid_jax.identity.identifier import Identifier
 from wipid_jax.identity.matching import Matcher
 from wipid_jax.storage import PathLike
