@@ -62,6 +62,8 @@ class Run:
     # The lock comes first in a new folder, and marks it as a run's.
     if not (manifest.exists() or (self.folder / _LOCK).exists()):
       storage.require_vacant(self.folder)
+      self.folder.mkdir(0o700, parents=True, exist_ok=True)
+      storage.make_private(self.folder)
     with self._locked():
       if manifest.exists():
         self._require_same(Run.open(self.folder))
@@ -69,12 +71,11 @@ class Run:
         content = {k: v for k, v in vars(self).items() if k != "folder"}
         content |= {"config": self.config.flat(), "split": self.split.to_json()}
         storage.write_document(manifest, "run", VERSION, content)
-      storage.remove_drafts(self.model_folder)
       yield
 
   def _locked(self) -> contextlib.AbstractContextManager:
     try:
-      return filelock.FileLock(self.folder / _LOCK).acquire(blocking=False)
+      return filelock.FileLock(self.folder / _LOCK, mode=0o600).acquire(blocking=False)
     except filelock.Timeout:
       raise WipidError(
         f"Another process is training in {self.folder}. Wait for it, or stop it."

@@ -1,72 +1,142 @@
-"""Files that appear whole or not at all, and say what they are."""
+"""Files that appear whole or not at all, for their owner alone, and say what they are.
+
+Whatever is stored here can identify people, so none of it is open to other users.
+"""
 
 import contextlib
 import json
 import os
 import secrets
 import shutil
-import zlib
+import zipfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any
+
+import filelock
 
 from wipid_jax.errors import WipidError
 
 PathLike = str | os.PathLike[str]
 
-
-def _draft_prefix(path: Path) -> str:
-  # A hash, since the name itself may be as long as a name can be.
-  return f".wipid-draft-{zlib.crc32(os.fsencode(path.name)):08x}-"
-
-
-def _draft_beside(path: Path) -> Path:
-  path.parent.mkdir(parents=True, exist_ok=True)
-  return path.with_name(_draft_prefix(path) + secrets.token_hex(4))
-
-
-def remove_drafts(path: Path) -> None:
-  """Deletes what killed writers of `path` left. The caller must be its only writer."""
-  for draft in path.parent.glob(f"{_draft_prefix(path)}*"):
-    if draft.is_dir():
-      shutil.rmtree(draft)
-    else:
-      draft.unlink()
+_DRAFT = ".wipid-draft-"
+# By the manifest that marks a folder: its kind, and the names that it keeps for itself.
+_RESERVED = {
+  "run.json": ("run", ("model", "checkpoints", "tensorboard", "calibration")),
+  "model.json": ("run", ("weights.npz", "people.npz", "impostors.npz")),
+  "dataset.json": ("dataset", ("amplitude.npy", "time.npy")),
+}
 
 
 @contextlib.contextmanager
-def atomic_file(path: PathLike, *, private: bool = False) -> Iterator[IO[bytes]]:
+def _held(draft: Path) -> Iterator[None]:
+  """Locks a draft, and deletes what is left of it at the end."""
+  lock = draft.with_suffix(".lock")
+  with filelock.FileLock(lock, mode=0o600, blocking=False):
+    try:
+      yield
+    finally:
+      shutil.rmtree(draft, ignore_errors=True)
+      for path in (draft, lock):
+        with contextlib.suppress(OSError):
+          path.unlink()
+
+
+@contextlib.contextmanager
+def _draft_in(folder: Path) -> Iterator[Path]:
+  """A free name. Drafts whose lock died with their writer are deleted first."""
+  folder.mkdir(parents=True, exist_ok=True)
+  for abandoned in folder.glob(_DRAFT + "*[0-9a-f]"):
+    with contextlib.suppress(OSError), _held(abandoned):  # A held lock raises one.
+      pass
+  draft = folder / (_DRAFT + secrets.token_hex(8))
+  with _held(draft):
+    yield draft
+
+
+@contextlib.contextmanager
+def scratch_folder(parent: Path) -> Iterator[Path]:
+  """Yields a private folder in `parent`, which is deleted at the end."""
+  with _draft_in(parent) as draft:
+    draft.mkdir(0o700)
+    yield draft
+
+
+def private_opener(path: PathLike, flags: int) -> int:
+  """An `opener` for `open`, whose new files only their owner may use."""
+  return os.open(path, flags, 0o600)
+
+
+def make_private(folder: Path) -> None:
+  """Closes a folder and all in it, so that a copy of any one file is private too."""
+  for path in (folder, *folder.rglob("*")):
+    path.chmod(0o700 if path.is_dir() else 0o600)
+
+
+@contextlib.contextmanager
+def atomic_file(path: PathLike) -> Iterator[IO[bytes]]:
   """Yields a binary file that replaces `path` once the block ends without error."""
+  require_unreserved(path)
   target = Path(path).resolve()
-  draft = _draft_beside(target)
-  mode = 0o600 if private else 0o666
-  try:
-    with open(draft, "xb", opener=lambda p, flags: os.open(p, flags, mode)) as file:
+  with _draft_in(target.parent) as draft:
+    with open(draft, "xb", opener=private_opener) as file:
       yield file
       file.flush()
       os.fsync(file.fileno())
     draft.replace(target)
-  finally:
-    draft.unlink(missing_ok=True)
 
 
 @contextlib.contextmanager
-def atomic_folder(path: PathLike) -> Iterator[Path]:
-  """Yields a folder that becomes `path`, which must be new or empty, at the end."""
-  require_vacant(path)
+def atomic_folder(path: PathLike, *, reserved: bool = False) -> Iterator[Path]:
+  """Yields a folder that becomes `path`, which must be new or empty, at the end.
+
+  A run sets `reserved` to write a folder of its own.
+  """
+  if not reserved:
+    require_vacant(path)
   target = Path(path).resolve()
   # A mount point cannot be replaced, and a shell would be left in a deleted folder.
   if target == Path.cwd() or os.path.ismount(target):
     raise WipidError(
       f"{path} is the current folder or a mount point. Name a new folder inside it."
     )
-  draft = _draft_beside(target)
-  draft.mkdir()
-  try:
+  with scratch_folder(target.parent) as draft:
     yield draft
+    make_private(draft)
     draft.replace(target)
-  finally:
-    shutil.rmtree(draft, ignore_errors=True)
+
+
+def require_unreserved(path: PathLike) -> None:
+  """Refuses a path that is a run's or a dataset's own, however it is spelled."""
+  target = Path(path).resolve()
+  if holds_windows(target):
+    raise WipidError(f"{path} is a dataset, and stays as it is. Choose another name.")
+  for part in (target, *target.parents):
+    for manifest, (kind, names) in _RESERVED.items():
+      if part.name.lower() in (manifest, *names) and _is(part.parent / manifest, kind):
+        raise WipidError(
+          f"{path} belongs to the {kind} in {part.parent}, and stays as it is. "
+          "Choose another name."
+        )
+
+
+def _is(path: Path, kind: str) -> bool:
+  try:
+    with path.open("rb") as file:
+      return f'"wipid-{kind}"'.encode() in file.read(64)
+  except OSError:
+    return False
+
+
+def holds_windows(path: Path) -> bool:
+  """Whether `path` is a dataset in the form of a `.npz`."""
+  if not path.is_file():
+    return False
+  try:
+    with zipfile.ZipFile(path) as archive:
+      return {"csi.npy", "person.npy"} <= set(archive.namelist())
+  except (OSError, zipfile.BadZipFile):
+    return False
 
 
 def require_vacant(path: PathLike) -> None:
@@ -74,6 +144,7 @@ def require_vacant(path: PathLike) -> None:
   path = Path(path)
   if path.exists() and (not path.is_dir() or any(path.iterdir())):
     raise WipidError(f"{path} already exists. Choose another name, or delete it.")
+  require_unreserved(path)
 
 
 def stamp(kind: str, version: int) -> dict[str, Any]:

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from absl import flags
 
+from wipid_jax import storage
 from wipid_jax.cli import model_flags, runtime
 from wipid_jax.data import Dataset
-from wipid_jax.errors import WipidError
 
 
 def define(values: flags.FlagValues) -> None:
@@ -28,10 +28,8 @@ def define(values: flags.FlagValues) -> None:
 
 
 def run(values: flags.FlagValues, paths: Sequence[str]) -> None:
-  if values.report and Path(values.report).exists():
-    raise WipidError(
-      f"{values.report} already exists. Choose another name, or delete it."
-    )
+  if values.report:
+    storage.require_vacant(values.report)
   runtime.start(values)
   from wipid_jax import devices
   from wipid_jax.evaluation import report, summary

@@ -8,6 +8,7 @@ One that takes positional arguments sets `TAKES_PATHS`.
 import importlib
 import os
 import re
+import signal
 import sys
 import textwrap
 from collections.abc import Sequence
@@ -98,4 +99,6 @@ def run(arguments: Sequence[str]) -> int:
 def main() -> NoReturn:
   # A name that the terminal's encoding lacks must not end a command.
   sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+  # An exit, unlike the default, lets a command delete what it has half written.
+  signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
   sys.exit(run(sys.argv[1:]))

@@ -1,5 +1,6 @@
 """Sets up JAX for a command. The library itself changes no setting."""
 
+import contextlib
 import os
 from typing import Any
 
@@ -35,6 +36,9 @@ def start(values: flags.FlagValues | None = None) -> None:
 
   if jax.config.values["jax_compilation_cache_dir"] is None:
     cache = platformdirs.user_cache_path("wipid_jax") / "compiled"
+    with contextlib.suppress(OSError):  # JAX does without a cache that it cannot write.
+      cache.mkdir(parents=True, exist_ok=True)
+      cache.chmod(0o700)  # An export's compiled program holds the model's weights.
     jax.config.update("jax_compilation_cache_dir", str(cache))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
   if values is not None and not jax.distributed.is_initialized():

@@ -87,18 +87,9 @@ def _check_window(index: int, window: np.ndarray, row: Mapping[str, Any]) -> Non
     )
 
 
-def holds_windows(path: Path) -> bool:
-  """Whether `path` is a `.npz` of labelled windows."""
-  try:
-    with zipfile.ZipFile(path) as archive:
-      return {"csi.npy", "person.npy"} <= set(archive.namelist())
-  except (OSError, zipfile.BadZipFile):
-    return False
-
-
 def read_npz(path: Path) -> tuple[np.ndarray, dict[str, Any], dict[str, Any]]:
   """The windows `[N, A, S, T]`, their labels by name, and the fields in `ABOUT`."""
-  if not holds_windows(path):
+  if not storage.holds_windows(path):
     raise WipidError(
       f"{path} is not a dataset: that is a folder, or a .npz with the arrays `csi` "
       "and `person`. Make one from captures with `wipid convert`."

@@ -3,15 +3,13 @@
 import contextlib
 import dataclasses
 import functools
-import tempfile
-from collections.abc import Iterator
 from pathlib import Path
 
 import tqdm
 
 from wipid_jax import storage
 from wipid_jax.capture import ReadOptions
-from wipid_jax.data import arrays, labels, layouts
+from wipid_jax.data import labels, layouts
 from wipid_jax.data.dataset import Dataset, is_npz
 from wipid_jax.data.importer import Importer
 from wipid_jax.data.manifest import by_manifest
@@ -88,7 +86,7 @@ def _convert_npz(
 ) -> Summary:
   if not source.exists():
     raise WipidError(f"{source} does not exist. Check the path.")
-  if not arrays.holds_windows(source):
+  if not storage.holds_windows(source):
     raise WipidError(
       f"{source} is one file, with no labels. Give a folder of "
       "<person>/[<session>/]<recording>, or a .npz with the arrays `csi` and `person`."
@@ -130,19 +128,12 @@ def _require_labels(source: Path, listing: labels.Listing) -> None:
   )
 
 
-@contextlib.contextmanager
-def _draft_folder(out: Path) -> Iterator[Path]:
+def _draft_folder(out: Path) -> contextlib.AbstractContextManager[Path]:
   """A folder that becomes `out`, or that is thrown away if `out` is a `.npz`."""
-  if not is_npz(out):
-    with storage.atomic_folder(out) as folder:
-      yield folder
-    return
-  out.parent.mkdir(parents=True, exist_ok=True)
   # Beside the output, since the system's temporary folder may be held in memory.
-  with tempfile.TemporaryDirectory(
-    prefix=".wipid-", dir=out.parent, ignore_cleanup_errors=True
-  ) as name:
-    yield Path(name)
+  return (
+    storage.scratch_folder(out.parent) if is_npz(out) else storage.atomic_folder(out)
+  )
 
 
 def _import(

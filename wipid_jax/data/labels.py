@@ -7,7 +7,8 @@ from pathlib import Path
 
 import natsort
 
-from wipid_jax.data import arrays, dataset
+from wipid_jax import storage
+from wipid_jax.data import dataset
 from wipid_jax.errors import WipidError
 
 _CLUTTER = re.compile(
@@ -70,7 +71,7 @@ def _walk(folder: Path, above: set[Path]) -> Iterator[tuple[Path, bool]]:
   for path in natsort.natsorted(sorted(folder.iterdir()), key=lambda p: p.name):
     is_clutter = bool(_CLUTTER.fullmatch(path.name))
     if not path.is_dir():
-      yield path, is_clutter or (dataset.is_npz(path) and arrays.holds_windows(path))
+      yield path, is_clutter or (dataset.is_npz(path) and storage.holds_windows(path))
     elif is_clutter or path.resolve() in above or (path / dataset.MANIFEST).exists():
       yield path, True
     else:

@@ -86,17 +86,14 @@ def export(
       f"{_WAY_OUT}"
     )
   about = storage.stamp("export", VERSION) | {"false_accept_rate": false_accept_rate}
-  # Centroids are biometric data, so their file is as private as a gallery.
-  with (
-    storage.atomic_file(beside, private=True) as document,
-    storage.atomic_file(target) as model,
-  ):
+  with storage.atomic_file(beside) as document, storage.atomic_file(target) as model:
     document.write(json.dumps(about | people).encode())
     model.write(content)
   return Exported(target, beside, error)
 
 
 def _require_writable(path: Path, overwrite: bool) -> None:
+  storage.require_unreserved(path)
   if path.exists() and not path.is_file():
     raise WipidError(f"{path} is a folder or a device. Name a file.")
   if path.exists() and not overwrite:

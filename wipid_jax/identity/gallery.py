@@ -134,14 +134,14 @@ class Gallery:
         about["model"], tuple(about["names"]), arrays["centroids"], arrays["counts"]
       )
 
-  def save(self, path: storage.PathLike, *, private: bool = True) -> None:
-    """Writes one file, by default for its owner's eyes only. See `update`."""
+  def save(self, path: storage.PathLike) -> None:
+    """Writes one file, for its owner's eyes only. See `update`."""
     about = storage.stamp("gallery", VERSION) | {
       "model": self.model,
       "names": self.names,
     }
     text = np.frombuffer(json.dumps(about).encode(), np.uint8)
-    with storage.atomic_file(path, private=private) as file:
+    with storage.atomic_file(path) as file:
       np.savez(file, about=text, centroids=self.centroids, counts=self.counts)
 
   @classmethod
@@ -155,12 +155,11 @@ class Gallery:
 
     Processes take turns, so that no change is lost.
     """
+    storage.require_unreserved(path)
     if new is None or Path(path).exists():
       cls.open(path)  # A wrong path is refused before a lock file is left beside it.
     target = Path(path).resolve()
     with filelock.FileLock(target.with_name(f".{target.name}.lock"), mode=0o600):
-      # A killed writer's draft would still hold someone who is forgotten now.
-      storage.remove_drafts(target)
       gallery = change(new if new and not target.exists() else cls.open(path))
       gallery.save(target)
     return gallery

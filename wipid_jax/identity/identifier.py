@@ -161,7 +161,7 @@ class Identifier:
   def write(self, folder: Path) -> None:
     """Writes what `load` reads from a run's `model` folder."""
     save_weights(folder / "weights.npz", self.variables)
-    self.gallery.save(folder / "people.npz", private=False)
+    self.gallery.save(folder / "people.npz")
     scores = {str(size): array for size, array in self.calibration.scores.items()}
     np.savez(folder / "impostors.npz", allow_pickle=False, **scores)
     content = {

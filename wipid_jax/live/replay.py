@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
+from wipid_jax import storage
 from wipid_jax.capture import ReadOptions, atheros, esp32, intel, nexmon, stream_capture
 from wipid_jax.capture.detection import decoder_for
 from wipid_jax.capture.reading import CHUNK_BYTES
@@ -100,12 +101,13 @@ def _print(piece: bytes) -> None:
 
 @contextlib.contextmanager
 def _file(path: Path, logs: Sequence[Log], overwrite: bool) -> Iterator[Send]:
+  storage.require_unreserved(path)
   if path.is_file() and path.stat().st_size:
     if any(path.samefile(log.path) for log in logs):
       raise WipidError(f"{path} is the log to play. Give --to another path.")
     if not overwrite:
       raise WipidError(f"{path} already exists. Choose another name, or --overwrite.")
-  with path.open("wb", buffering=0) as file:
+  with open(path, "wb", buffering=0, opener=storage.private_opener) as file:
     yield file.write
 
 

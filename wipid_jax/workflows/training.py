@@ -150,12 +150,13 @@ def _finish(run: Run, job: Job, inherited: list[np.ndarray], progress: bool) -> 
   )
 
   def store() -> None:
-    with storage.atomic_folder(run.model_folder) as folder:
+    with storage.atomic_folder(run.model_folder, reserved=True) as folder:
       identifier.write(folder)
       save_weights(folder / runs.BASELINE, baseline)
       hashes = [seen.sample_hashes(dataset, fitted_on), *inherited]
       np.save(folder / runs.SEEN, np.concatenate(hashes))
       (folder / runs.HISTORY).write_text(json.dumps(history, indent=1))
     shutil.rmtree(scratch, ignore_errors=True)
+    storage.make_private(run.folder)
 
   _on_lead(run, store)
