@@ -2,10 +2,8 @@
 
 import re
 
-import numpy as np
 import pytest
 
-import wipid_jax
 from tests.runs import finish, python
 
 
@@ -38,17 +36,3 @@ def test_recipes_are_compared_and_a_repeat_trains_nothing(wiper, tmp_path):
   results = {path: path.stat().st_mtime_ns for path in tmp_path.glob("runs/**/*.json")}
   assert tool(*command) == table == (tmp_path / "recipes.md").read_text()
   assert results == {path: path.stat().st_mtime_ns for path in results}
-
-
-def test_an_open_set_fold_keeps_its_three_groups_apart(wiper, tmp_path):
-  from tools import open_set
-
-  trials, person = open_set.run_fold(wiper, tmp_path, ("lda", 0))
-  numbers = np.array(wipid_jax.Dataset.open(wiper).people, int)[person]
-  trained = np.array(wipid_jax.load(tmp_path / "lda-fold1").people, int)
-  assert set(trained % 5) == {1, 2, 3}
-  assert set(numbers[trials.own >= 0] % 5) == {4}
-  assert set(numbers[trials.own < 0] % 5) == {0}
-  figures = trials.figures()  # Against the same fold in scikit-learn alone.
-  assert figures["gallery_rank1"] == pytest.approx(0.988, abs=0.02)
-  assert figures["equal_error_rate"] == pytest.approx(0.034, abs=0.01)

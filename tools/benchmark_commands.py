@@ -17,7 +17,7 @@ import psutil
 from absl import app, flags
 
 import wipid_jax
-from tools import timing
+from tools import timing, untrained
 from wipid_jax import devices
 from wipid_jax.cli import runtime
 from wipid_jax.data import Segment, list_windows
@@ -127,12 +127,9 @@ def predict(folder, run):
 
 def gallery(folder, run):
   identifier, size = wipid_jax.load(run.folder), 10_000
-  width = identifier.gallery.centroids.shape[1]
-  centroids = np.random.default_rng(0).normal(size=(size, width)).astype(np.float32)
   names = tuple(map(str, range(size)))
-  matcher = identifier.matcher(
-    wipid_jax.Gallery(identifier.hash, names, centroids, np.ones(size))
-  )
+  many = untrained.random_gallery(identifier.hash, names, identifier.gallery.width)
+  matcher, centroids = identifier.matcher(many), many.centroids
   seconds = median_seconds(lambda: matcher.answer(centroids[:1]), 200)
   return f"An answer from a gallery of {size:,}: {seconds * 1e3:.1f} ms"
 

@@ -37,12 +37,15 @@ def recordings(identifier, dataset, spans):
 
 def enrolled(gallery, captures, count=None):
   for name, own in captures.items():
-    gallery = gallery.with_windows(name, np.concatenate(own[:count]))
+    gallery = gallery.with_captures(name, [("", each) for each in own[:count]])
   return gallery
 
 
 def outcomes(run, dataset):
-  """For each gallery and probe: person, and whether nearest, right, wrong, unknown."""
+  """For each gallery and probe: person, and whether nearest, right, wrong, unknown.
+
+  Last comes whether the probe gets a name from the gallery without its person.
+  """
   identifier, split = wipid_jax.load(run), wipid_jax.make_split(dataset, "session")
   before, today = (
     recordings(identifier, dataset, s) for s in (split.validation, split.test)
@@ -60,10 +63,19 @@ def outcomes(run, dataset):
   for label, gallery in galleries.items():
     matcher = identifier.matcher(gallery)
     for index, (name, own) in enumerate(today.items()):
-      for answer in map(matcher.answer, own[max(COUNTS) :]):
+      of_others = identifier.matcher(gallery.without(name))
+      for probe in own[max(COUNTS) :]:
+        answer, passes = matcher.answer(probe), bool(of_others.answer(probe).person)
         right, unknown = answer.person == name, answer.person is None
         found[label].append(
-          (index, answer.nearest == name, right, not (right or unknown), unknown)
+          (
+            index,
+            answer.nearest == name,
+            right,
+            not (right or unknown),
+            unknown,
+            passes,
+          )
         )
   return found
 
@@ -87,7 +99,14 @@ def main():
       for c in columns
     )
     lines.append([label, *cells])
-  header = ["Gallery", "Nearest is right", "Named rightly", "Wrong name", "Unknown"]
+  header = [
+    "Gallery",
+    "Nearest is right",
+    "Named rightly",
+    "Wrong name",
+    "Unknown",
+    "Strangers named",
+  ]
   experiments.publish("new_day.md", experiments.table(header, lines))
 
 

@@ -1,5 +1,7 @@
 """Any recipe with a random network, for checks and timings that need no skill."""
 
+from collections.abc import Sequence
+
 import jax
 import numpy as np
 
@@ -7,6 +9,7 @@ from wipid_jax import Config, Dataset, Gallery, Identifier
 from wipid_jax.data import list_windows
 from wipid_jax.feed import Feeder
 from wipid_jax.identity.calibration import Calibration
+from wipid_jax.identity.enrolment import Enrolment, Summary
 from wipid_jax.identity.weights import weights_hash
 from wipid_jax.models import Recogniser, transform
 from wipid_jax.training import fitting
@@ -28,15 +31,21 @@ def untrained(config: Config, dataset: Dataset) -> Identifier:
     shapes = jax.eval_shape(weights, one)
     variables |= jax.tree.map(lambda leaf: _draw(random, leaf.shape), shapes)
   width = jax.eval_shape(recogniser.apply, variables, one).embedding.shape[1]
-  people = len(dataset.people)
-  centroids = random.normal(size=(people, width)).astype(np.float32)
   return Identifier(
     config,
     jax.device_put(variables),
     shape,
-    Gallery(weights_hash(variables), dataset.people, centroids, np.ones(people, int)),
-    Calibration({1: random.random((100, people))}, people, unseen=True),
+    random_gallery(weights_hash(variables), dataset.people, width),
+    Calibration(spread=0.2, separation=4.0, limit=1.5),
     dataset.profile,
+  )
+
+
+def random_gallery(model: str, people: Sequence[str], width: int) -> Gallery:
+  centroids = np.random.default_rng(0).normal(size=(len(people), width)).astype("f")
+  summaries = [Summary(10, 0.2, 10)] * len(people)
+  return Gallery(
+    model, width, tuple(map(Enrolment.of_mean, people, centroids, summaries))
   )
 
 

@@ -160,8 +160,8 @@ class CalibrationConfig(_Section):
 
   Attributes:
     folds: Train so many times more, each time without one group of the people, to see
-      how they score as strangers. With 2 the threshold errs on the strict side. With 1
-      nothing more is trained, and it lets more strangers in.
+      how they score as strangers. With 1 nothing more is trained, and the threshold
+      is a stricter estimate.
   """
 
   folds: int = _ranged(2, 1)
@@ -198,6 +198,8 @@ class Config:
     return Config(**{s: type(getattr(self, s))(**sections[s]) for s in sections})
 
 
+# Whitened statistics alone. They show how far apart a few people lie.
+STATISTICS = Config(InputConfig(normalise_gain=True), ModelConfig(statistics=1.0))
 # The linear baseline that stands beside every score.
 BASELINE = Config(
   InputConfig(normalise_gain=True, smoothing=1), ModelConfig(name="lda")

@@ -121,19 +121,12 @@ def retrieval(scores: np.ndarray, same: np.ndarray) -> dict[str, np.ndarray]:
   }
 
 
-def det_curve(
-  scores: np.ndarray, same: np.ndarray, weight: np.ndarray | None = None
-) -> tuple[np.ndarray, np.ndarray]:
-  """False accept and false reject rates over all pairs `[N, G]`, as the bar falls.
-
-  `weight` `[N]` weighs the probes.
-  """
-  weights = np.broadcast_to(1.0 if weight is None else weight[:, None], scores.shape)
+def det_curve(scores: np.ndarray, same: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+  """False accept and false reject rates over all pairs `[N, G]`, as the bar falls."""
   order = np.argsort(-scores, axis=None)
   ends = np.diff(scores.flat[order], append=-np.inf) != 0  # Ties pass together.
   genuine, impostor = (
-    np.append(0, np.cumsum((weights * pairs).flat[order])[ends])
-    for pairs in (same, ~same)
+    np.append(0, np.cumsum(pairs.flat[order])[ends]) for pairs in (same, ~same)
   )
   return impostor / impostor[-1], 1 - genuine / genuine[-1]
 

@@ -16,7 +16,7 @@ from wipid_jax.config import Config
 from wipid_jax.data import Dataset, Split
 from wipid_jax.errors import WipidError
 
-VERSION = 1
+VERSION = 2
 MANIFEST, MODEL = "run.json", "model"
 HISTORY, BASELINE, SEEN = "history.json", "baseline.npz", "seen.npy"
 _LOCK = ".wipid-lock"

@@ -156,10 +156,10 @@ def check_stamp(document: Any, path: PathLike, kind: str, version: int) -> None:
   """Refuses a document that is not a `kind`, or that a later release wrote."""
   if not isinstance(document, dict) or document.get("format") != f"wipid-{kind}":
     raise WipidError(f"{path} does not describe a wipid {kind}. Check the path.")
-  if document.get("version") != version:
+  if document.get("version") not in range(1, version + 1):
     raise WipidError(
       f"{path} has {kind} format {document.get('version')}, and this release reads "
-      f"format {version}. Upgrade wipid_jax."
+      f"formats up to {version}. Upgrade wipid_jax."
     )
 
 

@@ -17,6 +17,11 @@ def counted(count: int, noun: str, plural: str = "") -> str:
   return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
+def describe_entry(name: str | None) -> str:
+  """A gallery's entry, for a terminal."""
+  return "the empty room" if name is None else printable(name)
+
+
 def printable(text: str) -> str:
   """A user's text for one line of a terminal, with control characters spelled out."""
   return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

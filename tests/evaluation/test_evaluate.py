@@ -27,10 +27,10 @@ def test_json_is_one_strict_line_with_the_promised_keys(wipid, linear_run):
   assert figures["chance"] == 1 / 8
   shares = (
     *("accuracy", "precision", "recall", "f1", "baseline_accuracy"),
-    *("equal_error_rate", "named_at_1_percent", "named_at_5_percent"),
-    "false_accept_rate",
+    *("equal_error_rate", "named_at_threshold"),
   )
   assert all(0 <= figures[name] <= 1 for name in shares)
+  assert figures["false_accept_rate"] is figures["named_at_5_percent"] is None
   assert any("simulated" in note for note in figures["notes"])
 
 
@@ -116,3 +116,14 @@ def test_a_gallery_of_new_people_is_scored_in_its_own_report(tiny_run, tmp_path,
   assert figures["accuracy"] is None
   assert (figures["gallery_rank1"], figures["stranger_windows"]) == (1, 20)
   assert (run / "report-visit-home.html").exists()
+
+
+def test_enrolled_windows_are_not_scored(tiny_run, tmp_path):
+  visit = toy_dataset(["x", "y"], seed=1)
+  windows, person = windows_of(visit, visit.spans)
+  gallery = wipid_jax.load(tiny_run).enroll(
+    tmp_path / "g", "x", windows[person == 0][:6]
+  )
+  evaluation = wipid_jax.evaluate(tiny_run, visit, gallery)
+  assert "Left out: 6 windows that were enrolled." in evaluation.notes
+  assert list(evaluation.windows.start) == list(range(6 * 16, 40 * 16, 16))

@@ -78,16 +78,10 @@ def test_a_perfect_score_on_few_recordings_is_still_uncertain():
   assert all(low < 0.6 and high == pytest.approx(1) for low, high in intervals)
 
 
-@pytest.mark.parametrize("weight", [None, np.arange(1.0, 401)], ids=["even", "weighed"])
-def test_det_curve_is_scikit_learns_roc_curve(weight):
+def test_det_curve_is_scikit_learns_roc_curve():
   tied = SCORES.round(1)
-  false, true, _ = sk.roc_curve(
-    SAME.ravel(),
-    tied.ravel(),
-    sample_weight=None if weight is None else np.repeat(weight, 6),
-    drop_intermediate=False,
-  )
-  found = metrics.det_curve(tied, SAME, weight)
+  false, true, _ = sk.roc_curve(SAME.ravel(), tied.ravel(), drop_intermediate=False)
+  found = metrics.det_curve(tied, SAME)
   np.testing.assert_allclose(found, [false, 1 - true], atol=1e-9)
 
 
@@ -122,12 +116,12 @@ def test_open_set_figures_agree_with_brute_force():
     bar = min(b for b in best if np.mean(best[~known] > b) <= rate)
     return np.mean((right & (best > bar))[known])
 
-  found = Trials(SCORES, OWN, 2.0).figures()
+  found = trials(OWN, np.arange(len(OWN))).figures()
   del found["equal_error_rate"]
   assert found == pytest.approx(
     {
       "gallery_rank1": right[known].mean(),
-      "named_at_1_percent": named(0.01),
+      "named_at_1_percent": named(0.01) if np.sum(~known) >= 100 else None,
       "named_at_5_percent": named(0.05),
       "named_at_threshold": np.mean((right & (best > 2))[known]),
       "false_accept_rate": np.mean(best[~known] > 2),
@@ -135,8 +129,17 @@ def test_open_set_figures_agree_with_brute_force():
   )
 
 
-def test_without_strangers_each_person_stands_in_for_one():
-  scores, own = SCORES[OWN >= 0], OWN[OWN >= 0]
-  others = [np.delete(row, entry).max() for row, entry in zip(scores, own, strict=True)]
-  found = Trials(scores, own, 2.0).figures()["false_accept_rate"]
-  assert found == pytest.approx(np.mean(np.array(others) > 2))
+def trials(own, person):
+  """With a threshold of 2, and a recording for each window."""
+  return Trials(SCORES, 3 - SCORES.max(axis=1), own, person, np.arange(len(own)))
+
+
+@pytest.mark.parametrize(
+  ("own", "caveat"), [(abs(OWN), "No window is a stranger's"), (OWN, "of 4 strangers")]
+)
+def test_too_few_strangers_give_no_false_accept_figure(own, caveat):
+  few = trials(own, np.arange(len(own)) % 4)
+  assert {key for key, value in few.figures().items() if value is None} == {
+    *("false_accept_rate", "named_at_1_percent", "named_at_5_percent")
+  }
+  assert caveat in few.caveat()

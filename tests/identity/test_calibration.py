@@ -7,57 +7,61 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import wipid_jax
+from tests.identity.geometry import at_distance, gallery_of, matcher
 from wipid_jax import Gallery, WipidError
-from wipid_jax.identity.calibration import Calibration, impostor_scores
+from wipid_jax.identity.calibration import Calibration
+from wipid_jax.identity.enrolment import spread_of
 from wipid_jax.identity.matching import Matcher
 
+SPARE = 12
 
-@pytest.mark.parametrize("size", [1, 2, 5])
-@pytest.mark.parametrize("rate", [0.001, 0.052, 0.31])
-def test_threshold_is_the_lowest_that_keeps_the_rate_over_all_galleries(rate, size):
-  scores = np.random.default_rng(size).normal(size=(41, 5)).round(1)  # With ties.
-  galleries = [list(rows) for rows in itertools.combinations(range(5), size)]
-  best = np.array([scores[:, rows].max(axis=1) for rows in galleries])
-  expected = min(bar for bar in scores.flat if np.mean(best > bar) <= rate)
-  assert Calibration({1: scores}, 6, True).threshold(rate, size) == expected
+
+def on_strangers(ratios, people=1000):
+  return Calibration(0.1, 2.0, ratios=ratios, strangers=people)
+
+
+@pytest.mark.parametrize("size", [1, 2])
+@pytest.mark.parametrize("rate", [0.052, 0.31])
+def test_the_limit_is_the_highest_that_keeps_the_rate_over_all_galleries(rate, size):
+  ratios = np.random.default_rng(size).normal(4, 1, (41, 15)).round(1)  # With ties.
+  galleries = map(list, itertools.combinations(range(15), size + SPARE))
+  best = np.array([ratios[:, rows].min(axis=1) for rows in galleries])
+  expected = max(bar for bar in np.unique(ratios) if np.mean(best < bar) <= rate)
+  assert on_strangers(ratios).limit_at(rate, size) == expected
 
 
 def test_the_rate_holds_for_a_gallery_larger_than_the_calibration():
-  scores = np.random.default_rng(0).uniform(size=(4000, 5))
-  bar = Calibration({1: scores}, 6, True).threshold(0.1, gallery_size=40)
-  assert 1 - bar**40 == pytest.approx(0.1, abs=0.03)
+  ratios = np.random.default_rng(0).uniform(size=(4000, 5))
+  limit = on_strangers(ratios).limit_at(0.1, gallery_size=40)
+  assert 1 - (1 - limit) ** (40 + SPARE) == pytest.approx(0.1, abs=0.03)
 
 
-def test_combined_windows_use_the_next_calibrated_size():
-  calibration = Calibration({n: np.full((3, 2), n / 10) for n in (1, 2, 4)}, 3, True)
-  found = [calibration.threshold(0.05, 2, windows) for windows in (1, 2, 3, 9)]
-  assert found == [0.1, 0.2, 0.4, 0.4]
+@pytest.mark.parametrize("size", [1, 2, 50])
+@pytest.mark.parametrize(
+  "calibration",
+  [
+    Calibration(0.1, 2.0, limit=1.3),
+    on_strangers(np.random.default_rng(0).uniform(1, 9, (500, 7)), people=8),
+  ],
+)
+def test_every_rate_has_its_own_limit(calibration, size):
+  limits = [calibration.limit_at(rate, size) for rate in (0.001, 0.01, 0.05, 0.2, 0.5)]
+  assert np.all(np.diff(limits) > 0)
 
 
-def test_the_caveat_says_what_the_data_supports():
-  scores = {1: np.random.default_rng(0).normal(size=(500, 8))}
-  assert "no lower than about 10%" in Calibration(scores, 9, True).caveat(0.05, 9)
-  assert Calibration(scores, 9, True).caveat(0.2, 9) is None
-  assert "trained on" in Calibration(scores, 9, False).caveat(0.2, 9)
-
-
-def test_impostor_scores_are_runs_of_one_recording_against_the_others():
+@pytest.mark.parametrize("captures", [1, 5])
+def test_a_spread_foretells_a_further_windows_distance(captures):
   random = np.random.default_rng(0)
-  embeddings, centroids = random.normal(size=(9, 4)), random.normal(size=(3, 4))
-  person = np.repeat([0, 1, 2], 3)
-  found = impostor_scores(embeddings, person, person, centroids)
-  assert list(found) == [1, 2]
-  for size, firsts in {1: range(9), 2: [0, 3, 6]}.items():
-    means = [embeddings[first : first + size].mean(axis=0) for first in firsts]
-    every = 1 - cdist(means, centroids, "cosine")
-    expected = list(map(np.delete, every, person[firsts]))
-    np.testing.assert_allclose(found[size], expected, atol=1e-5)
+  windows = 3 + random.normal(size=(1020, 200))
+  expected = np.median(cdist(windows[20:], [windows[:20].mean(axis=0)], "cosine"))
+  found = spread_of(windows[:20], np.arange(20) % captures)
+  assert found == pytest.approx(expected, rel=0.05)
 
 
 def test_enough_people_are_cross_fitted_and_few_are_not(linear_run, tiny_run):
   many, few = (wipid_jax.load(run).calibration for run in (linear_run, tiny_run))
-  assert (many.unseen, many.people, many.scores[1].shape) == (True, 8, (96, 7))
-  assert (few.unseen, few.people, few.scores[1].shape) == (False, 3, (6, 2))
+  assert (many.strangers, many.ratios.shape) == (8, (96, 7))
+  assert (few.strangers, few.ratios) == (0, None)
 
 
 def test_score_is_the_cosine_of_the_mean_embedding():
@@ -68,11 +72,33 @@ def test_score_is_the_cosine_of_the_mean_embedding():
   )
 
 
-def matcher(centroids=None, **options):
-  """Of `a`, `b` and the empty room along three axes, with a threshold of 0.6."""
-  centroids = np.eye(4)[:3] if centroids is None else centroids
-  gallery = Gallery("", ("a", None, "b"), centroids, np.ones(3))
-  return Matcher(gallery, Calibration({1: np.full((9, 2), 0.6)}, 3, True), **options)
+def test_the_caveat_says_what_the_data_supports_and_what_to_record():
+  ratios = np.random.default_rng(0).uniform(2, 9, (500, 8))
+  pair = gallery_of("ab", np.eye(2))
+  assert "under 10% is an estimate" in Matcher(pair, on_strangers(ratios, 9)).caveat
+  assert Matcher(pair, on_strangers(ratios, 9), 0.2).caveat is None
+  assert "takes six people" in matcher().caveat
+  assert "Train the default" in Matcher(pair, on_strangers(ratios / 9)).caveat
+  scant = Gallery("", 2).with_windows("a", np.ones((2, 2)))
+  answer = Matcher(scant, on_strangers(ratios)).answer(np.ones((1, 2)))
+  assert answer.person is None
+  assert "to name a: enrol about five captures" in answer.caveat
+
+
+@pytest.mark.parametrize(("distance", "person"), [(0.38, "a"), (0.42, None)])
+def test_more_windows_of_someone_do_not_lower_the_bar(distance, person):
+  windows = at_distance(distance) * [[1, 1, 1, 1], [1, 1, 1, -1]]
+  assert [matcher().answer(w).person for w in (windows[:1], windows)] == [person] * 2
+  assert matcher().threshold(2) >= matcher().threshold() == pytest.approx(0.6)
+
+
+def test_someone_who_scatters_widely_does_not_lower_anothers_bar():
+  still, restless = (
+    gallery_of("a", np.eye(4)[:1], 0.02),
+    gallery_of("b", np.eye(4)[1:2]),
+  )
+  both = Matcher(still.with_people_of(restless), Calibration(0.4, 1.0, limit=1.0))
+  assert both.thresholds[0] >= 1 - 1.5 * 0.02 - 1e-9 > both.thresholds[1]
 
 
 @pytest.mark.parametrize(
@@ -94,16 +120,14 @@ def test_only_the_best_match_above_the_threshold_is_named(embedding, claim, expe
 
 
 def test_any_centroid_of_a_person_names_them_and_each_raises_the_threshold():
-  calibration = Calibration({1: np.random.default_rng(0).random((500, 9))}, 10, True)
-  gallery = Gallery("", ("a", "b", "a", None, None), np.eye(5), np.ones(5))
-  both = Matcher(gallery, calibration)
+  calibration = Calibration(0.4, separation=1.0, limit=1.0)
+  both = Matcher(gallery_of(("a", "a", "b", None, None), np.eye(5)), calibration)
   answers = [both.answer(row[None]) for row in np.eye(5)]
-  assert [answer.person for answer in answers] == ["a", "b", "a", None, None]
+  assert [answer.person for answer in answers] == ["a", "a", "b", None, None]
   assert [answer.empty for answer in answers] == [False] * 3 + [True] * 2
-  assert [name for name, _ in answers[2].candidates] == ["a", "b"]
-  assert both.threshold() == pytest.approx(0.95 ** (1 / 3), abs=0.005)
-  claimed = both.answer(np.eye(5)[2:3], "a")
-  assert claimed.threshold == pytest.approx(0.95 ** (1 / 2), abs=0.005)
+  assert [name for name, _ in answers[1].candidates] == ["a", "b"]
+  claimed = both.answer(np.eye(5)[1:2], "a")
+  assert answers[1].threshold > claimed.threshold == pytest.approx(0.6)
 
 
 def test_a_claim_is_never_answered_with_another_name():

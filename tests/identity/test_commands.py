@@ -1,4 +1,6 @@
-"""`wipid predict`, `enroll` and `forget` on Intel logs."""
+"""`wipid predict`, `enroll`, `people` and `forget` on Intel logs."""
+
+import datetime
 
 import numpy as np
 import pytest
@@ -108,14 +110,14 @@ def test_a_gallery_knows_only_who_was_enrolled_and_not_forgotten(
 
   enroll("--person=first", new_log(0, 1), new_log(0, 2))
   enrolled = enroll("--person=new/one", *(new_log(STRANGER, n) for n in (1, 2, 3)))
-  assert "holds 2 people, and 12 windows of new/one" in enrolled.out
+  assert enrolled.out.startswith("Enrolled 12 windows of new/one.")
   assert people() == ["new/one", "first", None]
   assert "holds 1 person" in wipid("forget", gallery, "--person=new/one").out
   assert people() == [None, "first", None]
 
 
 def test_an_enrolled_empty_room_is_an_answer(enroll, predict, wipid, gallery, new_log):
-  enroll("--empty", new_log(None, 1))
+  enroll("--empty", new_log(None, 1), new_log(None, 2))
   assert "holds nobody" in predict(gallery, new_log(None)).refusal
   enroll("--person=first", new_log(0, 1))
   assert ": nobody there" in predict(gallery, new_log(None)).out
@@ -141,3 +143,73 @@ def test_one_bad_file_enrols_nothing(enroll, new_log, tmp_path):
 @pytest.mark.parametrize("flags", [(), ("--person=x", "--empty")])
 def test_an_entry_is_a_person_or_the_room(enroll, new_log, flags):
   assert "either --person=NAME or --empty" in enroll(*flags, new_log(0)).refusal
+
+
+def test_the_caveat_is_in_the_json_too(predict, new_log):
+  assert "rests on 8 people" in predict("--json", new_log(0)).json[0]["caveat"]
+
+
+def test_a_capture_enrols_once_and_under_one_name(enroll, new_log, tmp_path):
+  enroll("--person=Ada", new_log(0))
+  before = (tmp_path / "home.gallery").read_bytes()
+  trimmed = tmp_path / "trimmed.dat"
+  trimmed.write_bytes(new_log(0).read_bytes()[7 * 215 :])
+  for flag in ("--person=Bo", "--empty"):
+    refusal = enroll(flag, new_log(1), trimmed).refusal
+    assert "trimmed.dat is already enrolled as Ada" in refusal
+  assert (tmp_path / "home.gallery").read_bytes() == before
+  again = enroll("--person=ada ", trimmed, new_log(0, 1), new_log(0, 1))
+  assert "Enrolled 4 windows of Ada." in again.out
+  assert "Passed over 2 captures" in again.err
+
+
+@pytest.mark.parametrize("noise", [0, 2])
+def test_a_capture_without_signal_is_refused(enroll, new_log, tmp_path, noise):
+  np.save(
+    tmp_path / "flat.npy", np.random.default_rng(0).normal(20, noise, (200, 3, 30))
+  )
+  refused = enroll("--person=x", "--axes=T,A,S", new_log(0), tmp_path / "flat.npy")
+  assert "flat.npy holds no signal" in refused.refusal
+  assert not (tmp_path / "home.gallery").exists()
+
+
+def test_one_wrong_enrolment_is_undone(enroll, wipid, gallery, new_log, tmp_path):
+  enroll("--person=Ada", new_log(0), new_log(0, 1))
+  before = (tmp_path / "home.gallery").read_bytes()
+  for which in ("2", "last"):
+    enroll("--person=Ada", new_log(1))
+    assert (
+      "The last is 2"
+      in wipid("forget", gallery, "--person=Ada", "--enrolment=3").refusal
+    )
+    assert wipid("forget", gallery, "--person=Ada", f"--enrolment={which}").status == 0
+    assert (tmp_path / "home.gallery").read_bytes() == before
+
+
+def test_people_are_listed_with_their_captures_and_doubles(
+  enroll, wipid, gallery, new_log
+):
+  for name, person, first in (("Ada", 0, 0), ("Bo\x1b", 1, 0), ("Twin", 0, 3)):
+    done = enroll(f"--person={name}", *(new_log(person, first + n) for n in range(3)))
+  assert "Hard to tell apart: Twin and Ada" in done.err
+  rows = wipid("people", gallery, "--json").json
+  assert [(r["person"], r["captures"], r["windows"], r["too_like"]) for r in rows] == [
+    ("Ada", 3, 12, ["Twin"]),
+    ("Bo\x1b", 3, 12, []),
+    ("Twin", 3, 12, ["Ada"]),
+  ]
+  when = datetime.datetime.fromisoformat(rows[0]["enrolments"][0]["time"])
+  assert abs(datetime.datetime.now(datetime.UTC) - when).total_seconds() < 600
+  assert "Bo\\x1b: 12 windows of 3 captures" in wipid("people", gallery).out
+
+
+def test_a_gallery_starts_from_the_runs_people(
+  enroll, predict, gallery, new_log, simulated_data
+):
+  assert "holds 8 people" in enroll("--from_run").out
+  assert (
+    predict(gallery, "--json", new_log(0)).json == predict("--json", new_log(0)).json
+  )
+  assert "holds 9 people" in enroll("--from_run", "--person=x", new_log(STRANGER)).out
+  trained_on = (simulated_data.parent / "logs" / "sim01").rglob("*.dat")
+  assert "already enrolled as sim01" in enroll("--person=y", *trained_on).refusal

@@ -121,7 +121,7 @@ def test_the_page_gives_the_answers_of_predict(
   run, gallery, rate = "--workdir=run", "--gallery=home", "--false_accept_rate=0.2"
   with contextlib.chdir(tmp_path):
     wipid("enroll", run, gallery, "--empty", new_log(None, 2))
-    wipid("enroll", run, gallery, "--person=Zoë", new_log(0, 2), new_log(0, 3))
+    wipid("enroll", run, gallery, "--person=Zoë", *(new_log(0, n) for n in range(2, 7)))
     wipid("enroll", run, gallery, "--person=sim02", new_log(1, 2), new_log(1, 3))
     [command] = (c for c in pages.commands("export.md") if f"--format={format}" in c)
     assert wipid(*command, gallery, rate).status == 0
@@ -158,7 +158,7 @@ def test_the_files_hold_what_the_page_says(write, tmp_path, linear_run):
   path = tmp_path / "model.json"
   people, identifier = json.loads(path.read_text()), wipid_jax.load(linear_run)
   assert people["names"] == people["logit_names"] == list(identifier.people)
-  assert people["threshold"] == identifier.matcher().threshold()
+  assert people["threshold"] == pytest.approx(max(people["thresholds"]))
   assert stat.S_IMODE(path.stat().st_mode) == 0o600
   page = (pages.ROOT / "docs" / "export.md").read_text()
   assert [key for key in people if f"`{key}`" not in page] == []

@@ -1,5 +1,6 @@
 """A gallery as a value and as a file."""
 
+import dataclasses
 import os
 import signal
 import stat
@@ -10,7 +11,7 @@ import pytest
 from tests.runs import finish, python
 from wipid_jax import Gallery, WipidError
 
-NOBODY = Gallery("model", (), np.zeros((0, 4), np.float32), np.zeros(0, np.int64))
+NOBODY = Gallery("model", 4)
 EMBEDDINGS = np.random.default_rng(0).normal(3, 1, (6, 4)).astype(np.float32)
 
 # Enrols names in turn; with KILL among them, it dies just before the file is replaced.
@@ -45,13 +46,15 @@ def test_enrolling_in_parts_gives_the_mean_of_all_windows(tmp_path):
 
 
 def test_unlike_captures_get_their_own_centroid_and_leave_with_the_person():
-  monday, tuesday, other = np.eye(4)[:3, None]
+  monday, tuesday, other = np.eye(4)[:3, None] + [[0, 0, 0, n / 9] for n in (-1, 0, 1)]
   gallery = NOBODY.with_windows("a", monday).with_windows("b", other)
-  gallery = gallery.with_windows("a", tuesday).with_windows("a", monday + other / 2)
-  assert (gallery.names, list(gallery.counts)) == (("b", "a", "a"), [1, 1, 2])
-  np.testing.assert_equal(gallery.centroids[1:], [[0, 1, 0, 0], [1, 0, 0.25, 0]])
+  gallery = gallery.with_windows("a", tuesday).with_windows("a", monday + other / 10)
+  assert (gallery.names, list(gallery.counts)) == (("a", "a", "b"), [6, 3, 3])
+  np.testing.assert_allclose(
+    gallery.centroids[:2], [[1, 0, 0.05, 0], [0, 1, 0, 0]], atol=1e-6
+  )
   scores = np.array([[1.0, 2, 3], [6, 5, 4]])
-  np.testing.assert_equal(gallery.best_by_entry(scores), [[1, 3], [6, 5]])
+  np.testing.assert_equal(gallery.best_by_entry(scores), [[2, 3], [6, 4]])
   assert gallery.without("a").names == ("b",)
 
 
@@ -71,11 +74,13 @@ def test_any_name_is_kept_and_never_becomes_a_path(tmp_path, name):
   assert {path.name for path in tmp_path.rglob("*")} <= {"in", "g", ".g.lock"}
 
 
-def test_an_accent_matches_however_it_was_typed():
-  gallery = NOBODY.with_windows("\u00e9", EMBEDDINGS).with_windows(
-    "e\u0301", EMBEDDINGS
-  )
-  assert list(gallery.counts) == [12]
+@pytest.mark.parametrize(
+  "typed", ["Jose\u0301 Ng", "JOSÉ NG", " José  Ng\t", "\ufeffJosé\u00a0Ng"], ids=ascii
+)
+def test_a_name_is_one_person_however_it_was_typed(typed):
+  gallery = NOBODY.with_windows("José Ng ", EMBEDDINGS).with_windows(typed, EMBEDDINGS)
+  assert (gallery.people, list(gallery.counts)) == (("José Ng",), [12])
+  assert gallery.without(typed).people == ()
 
 
 @pytest.mark.parametrize(
@@ -100,7 +105,8 @@ def test_enrolments_at_once_lose_nobody(tmp_path):
 def test_forgetting_leaves_no_trace_even_after_a_killed_enrolment(tmp_path, wipid):
   path = tmp_path / "g"
   enrol(path, "stays", EMBEDDINGS[:2])
-  centroid = enrol(path, "leaves").centroids[-1].tobytes()
+  enrol(path, "leaves")
+  centroid = EMBEDDINGS[-1].tobytes()
   [(status, _, _)] = finish(python("-c", ENROLLING, path, "KILL"))
   assert status == -signal.SIGKILL
   assert Gallery.open(path).people == ("stays", "leaves")
@@ -138,4 +144,4 @@ def test_any_flipped_byte_is_reported_or_harmless(tmp_path):
     except WipidError as error:
       assert str(path) in str(error)
     else:
-      np.testing.assert_equal(vars(found), vars(expected))
+      np.testing.assert_equal(dataclasses.asdict(found), dataclasses.asdict(expected))

@@ -1,6 +1,5 @@
 import dataclasses
 
-import numpy as np
 import pytest
 
 import wipid_jax
@@ -8,15 +7,13 @@ from tests.live.rig import Bench, Live
 from wipid_jax import run
 from wipid_jax.identity.calibration import Calibration
 
-THRESHOLD = 0.8
-
 
 @pytest.fixture(scope="session")
 def live_run(linear_run, tmp_path_factory):
   """`linear_run` with a set threshold, since calibrating on so few is erratic."""
   model = tmp_path_factory.mktemp("live") / run.MODEL
   model.mkdir()
-  calibration = Calibration({1: np.full((99, 7), THRESHOLD)}, people=8, unseen=True)
+  calibration = Calibration(spread=1e-3, separation=0.01, limit=130)  # About 0.6.
   dataclasses.replace(wipid_jax.load(linear_run), calibration=calibration).write(model)
   return model.parent
 

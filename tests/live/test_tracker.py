@@ -223,9 +223,11 @@ def test_enrolling_and_forgetting_need_no_restart(
   thirds = [log[at : at + len(log) // 3] for at in range(0, len(log), len(log) // 3)]
 
   def enroll(name, person):
-    (tmp_path / name).write_bytes(visit(person, 4 * WINDOW, recording=21))
+    logs = [tmp_path / f"{name}{n}" for n in range(21, 26)]
+    for recording, path in enumerate(logs, 21):
+      path.write_bytes(visit(person, recording=recording))
     flags = f"--workdir={live_run}", f"--gallery={gallery}", f"--person={name}"
-    assert wipid("enroll", *flags, tmp_path / name).status == 0
+    assert wipid("enroll", *flags, *logs).status == 0
 
   enroll("first", 0)
   bench = Bench(identifier, gallery)

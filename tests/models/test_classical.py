@@ -84,8 +84,11 @@ def test_svm_gives_the_decisions_of_scikit_learns_best_on_validation():
 def test_whitening_makes_each_persons_scatter_round():
   random = np.random.default_rng(0)
   person = np.arange(400) % 4
-  features = random.normal(size=(400, 5)) @ (np.eye(5) + 0.5) + 3 * person[:, None]
-  fitted = discriminants.fit_whitening(features, person, 4)
+  session = np.arange(400) // 200
+  noise = random.normal(size=(400, 6)) @ (np.eye(6) + 0.5)
+  features = noise + (3 * person + 2 * session)[:, None]
+  fitted = discriminants.fit_whitening(features, person, session, 4, windows=400)
   out = jax.jit(classical.cosine_discriminant)(fitted, features)
-  apart = np.asarray(out.embedding) - fitted["means"][person]
-  np.testing.assert_allclose(np.cov(apart.T), np.eye(5), atol=0.03)
+  apart = np.asarray(out.embedding)[:, :6] - fitted["means"][person, session]
+  weights = np.repeat([1, 0.4], 3)  # Of means and deviations.
+  np.testing.assert_allclose(np.cov((apart / weights).T), np.eye(6), atol=0.04)

@@ -46,7 +46,7 @@ def test_the_test_part_plays_no_part_in_training(tiny_run, tmp_path):
   ours, theirs = wipid_jax.train(dataset, tmp_path, TINY), wipid_jax.load(tiny_run)
   assert ours.hash == theirs.hash
   np.testing.assert_equal(ours.gallery.centroids, theirs.gallery.centroids)
-  np.testing.assert_equal(ours.calibration.scores, theirs.calibration.scores)
+  np.testing.assert_equal(vars(ours.calibration), vars(theirs.calibration))
 
 
 def test_another_seed_gives_other_weights_on_the_same_split(tiny_run, tmp_path):

@@ -1,15 +1,20 @@
-"""The flags that name one entry of a gallery, for `enroll` and `forget`."""
+"""The flags that name a gallery and one of its entries."""
 
 from absl import flags
 
 from wipid_jax.errors import WipidError
-from wipid_jax.wording import printable
+from wipid_jax.identity.gallery import Gallery
+from wipid_jax.wording import counted, printable
 
 
-def define(values: flags.FlagValues) -> None:
+def define_gallery(values: flags.FlagValues) -> None:
   flags.DEFINE_string(
     "gallery", None, "The gallery's file.", required=True, flag_values=values
   )
+
+
+def define(values: flags.FlagValues) -> None:
+  define_gallery(values)
   flags.DEFINE_string(
     "person", None, "The person's name: any text.", flag_values=values
   )
@@ -25,5 +30,6 @@ def name(values: flags.FlagValues) -> str | None:
   return values.person
 
 
-def describe(name: str | None) -> str:
-  return "the empty room" if name is None else printable(name)
+def holdings(values: flags.FlagValues, gallery: Gallery) -> str:
+  people = counted(len(gallery.people), "person", "people")
+  return f"{printable(values.gallery)} holds {people}."

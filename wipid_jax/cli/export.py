@@ -55,4 +55,4 @@ def run(values: flags.FlagValues, paths: Sequence[str]) -> None:
       file=sys.stderr,
     )
   if caveat := identifier.matcher(gallery, values.false_accept_rate).caveat:
-    print(f"Note: {caveat}", file=sys.stderr)
+    print(printable(f"Note: {caveat}"), file=sys.stderr)

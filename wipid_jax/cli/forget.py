@@ -1,6 +1,6 @@
-"""Remove every trace of a person from a gallery.
+"""Remove every trace of a person from a gallery, or undo one enrolment.
 
-Usage: wipid forget --gallery=G (--person=NAME | --empty)
+Usage: wipid forget --gallery=G (--person=NAME | --empty) [--enrolment=N|last]
 
 A model that trained on the person still knows them: train again without their data.
 """
@@ -10,14 +10,35 @@ from collections.abc import Sequence
 from absl import flags
 
 from wipid_jax.cli import entry_flags
+from wipid_jax.errors import WipidError
 from wipid_jax.identity.gallery import Gallery
-from wipid_jax.wording import counted
+from wipid_jax.wording import describe_entry
 
-define = entry_flags.define
+
+def define(values: flags.FlagValues) -> None:
+  entry_flags.define(values)
+  flags.DEFINE_string(
+    "enrolment",
+    None,
+    "Undo this one only: its number in `wipid people`, or last.",
+    flag_values=values,
+  )
+
+
+def _number(text: str | None) -> int | None:
+  if text is None:
+    return None
+  if text.isdecimal():
+    return int(text)
+  if text.lower() != "last":
+    raise WipidError(
+      f"--enrolment is {text!r}. Use a number from `wipid people`, or last."
+    )
+  return -1
 
 
 def run(values: flags.FlagValues, paths: Sequence[str]) -> None:
-  name = entry_flags.name(values)
-  gallery = Gallery.update(values.gallery, lambda stored: stored.without(name))
-  people = counted(len(gallery.people), "person", "people")
-  print(f"Forgot {entry_flags.describe(name)}. {values.gallery} holds {people}.")
+  name, number = entry_flags.name(values), _number(values.enrolment)
+  gallery = Gallery.update(values.gallery, lambda stored: stored.without(name, number))
+  part = "" if gallery.find(name) is None or number is None else "one enrolment of "
+  print(f"Forgot {part}{describe_entry(name)}. {entry_flags.holdings(values, gallery)}")

@@ -153,7 +153,6 @@ def _serve(values: flags.FlagValues, tracker: "Tracker", caveat: str | None) -> 
         values.port,
         token=values.token,
         title=values.title or source.name,
-        caveat=caveat or "",
       )
       _tell(f"The page is at {stack.enter_context(page).url}")
     # A full collection over all that JAX has loaded would delay a decision by 0.1 s.

@@ -58,7 +58,7 @@ def run(values: flags.FlagValues, paths: Sequence[str]) -> int:
       "--closed_set accepts anyone, so it cannot check a --claim. Use one."
     )
   runtime.start()
-  from wipid_jax.identity.identifier import load
+  from wipid_jax.identity.identifier import doubted, load
 
   identifier = load(values.workdir)
   gallery = identifier.open_gallery(values.gallery)
@@ -76,11 +76,13 @@ def run(values: flags.FlagValues, paths: Sequence[str]) -> int:
       print(f"wipid: {error}", file=sys.stderr)
       refused += 1
       continue
-    answer = matcher.answer(identifier.embed(windows), values.claim)
+    answer = doubted(matcher.answer(identifier.embed(windows), values.claim), windows)
     if values.json:
       print(json.dumps({"path": path} | dataclasses.asdict(answer)), flush=True)
     else:
       print(f"{printable(path)}: {describe(answer, values.claim)}", flush=True)
+    if answer.caveat != matcher.caveat:
+      print(printable(f"Note: {path}: {answer.caveat}"), file=sys.stderr)
   if matcher.caveat and refused < len(paths):
-    print(f"Note: {matcher.caveat}", file=sys.stderr)
+    print(printable(f"Note: {matcher.caveat}"), file=sys.stderr)
   return 1 if refused else 0

@@ -29,6 +29,23 @@ def sample_hashes(dataset: Dataset, spans: Iterable[Span]) -> np.ndarray:
   return np.setdiff1d(np.concatenate(found), np.zeros(1, np.uint64))
 
 
+def antenna_hashes(windows: np.ndarray, *, sample: bool = False) -> np.ndarray:
+  """uint64 `[H]` for windows `[N, A, S, T]`: of every packet, or four of each window.
+
+  Each antenna has its own, so filling the absent ones changes nothing.
+  """
+  step = max(windows.shape[3] // 4, 1) if sample else 1
+  rows = windows[..., ::step].swapaxes(2, 3).reshape(-1, windows.shape[2])
+  return np.setdiff1d(_hashes(rows), np.zeros(1, np.uint64))
+
+
+def window_hashes(dataset: Dataset, start: np.ndarray) -> np.ndarray:
+  """The sample of `antenna_hashes` for the windows that begin at `start` `[N]`."""
+  steps = np.arange(0, dataset.window, max(dataset.window // 4, 1))
+  packets = dataset.amplitude[(start[:, None] + steps).ravel()]
+  return antenna_hashes(packets[..., None])
+
+
 def holds_seen(dataset: Dataset, start: np.ndarray, hashes: np.ndarray) -> np.ndarray:
   """For the windows that begin at `start` `[N]`, whether each holds a seen packet."""
   seen = [
@@ -42,3 +59,12 @@ def holds_seen(dataset: Dataset, start: np.ndarray, hashes: np.ndarray) -> np.nd
     np.concatenate(seen), [start, start + dataset.window]
   )
   return through > before
+
+
+def holds_sample(dataset: Dataset, start: np.ndarray, sample: np.ndarray) -> np.ndarray:
+  """As `holds_seen`, for a sample of `antenna_hashes`."""
+  known = set(sample.tolist())
+  packets = (dataset.amplitude[first : first + dataset.window] for first in start)
+  return np.array(
+    [not known.isdisjoint(antenna_hashes(each[..., None]).tolist()) for each in packets]
+  )

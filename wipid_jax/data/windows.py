@@ -29,6 +29,7 @@ class Windows:
   Attributes:
     start: The index of the window's first packet.
     person: An index into `Dataset.people`.
+    session: Equal for windows of one session.
     recording: Equal for windows of one recording or event.
     segment: An index into `Dataset.segments`.
     first: The lowest start that a random crop may take.
@@ -37,6 +38,7 @@ class Windows:
 
   start: np.ndarray
   person: np.ndarray
+  session: np.ndarray
   recording: np.ndarray
   segment: np.ndarray
   first: np.ndarray
@@ -53,15 +55,24 @@ class Windows:
 def list_windows(dataset: Dataset, spans: Iterable[Span]) -> Windows:
   """Lays whole windows end to end from the start of each span."""
   people = {name: index for index, name in enumerate(dataset.people)}
-  groups = dict.fromkeys(segment.group for segment in dataset.segments)
-  recordings = {group: index for index, group in enumerate(groups)}
+  sessions = _numbered(segment.session for segment in dataset.segments)
+  recordings = _numbered(segment.group for segment in dataset.segments)
   rows = []
   for index, first, stop in spans:
     segment, last = dataset.segments[index], stop - dataset.window
-    labels = people[segment.person], recordings[segment.group], index
+    labels = (
+      people[segment.person],
+      sessions[segment.session],
+      recordings[segment.group],
+      index,
+    )
     starts = range(first, last + 1, dataset.window)
     rows += [(start, *labels, first, last) for start in starts]
-  return Windows(*np.array(rows, np.int64).reshape(-1, 6).T.copy())
+  return Windows(*np.array(rows, np.int64).reshape(-1, 7).T.copy())
+
+
+def _numbered(labels: Iterable[Any]) -> dict[Any, int]:
+  return {label: index for index, label in enumerate(dict.fromkeys(labels))}
 
 
 def cut_windows(

@@ -15,6 +15,7 @@ from wipid_jax.evaluation.open_set import Trials
 from wipid_jax.feed import Feeder
 from wipid_jax.identity.gallery import Gallery
 from wipid_jax.identity.identifier import Identifier, load
+from wipid_jax.identity.matching import Matcher
 from wipid_jax.identity.scoring import cosines
 from wipid_jax.identity.weights import load_weights
 from wipid_jax.models import Outputs, Recogniser
@@ -25,8 +26,8 @@ _OTHER_DATA = (
   "Tested on another dataset, without the packets that training saw: "
   "this shows another day or room only if that dataset was recorded so."
 )
-_OWN_GALLERY = (
-  "A gallery does not record which captures it was made from. "
+_OLD_GALLERY = (
+  "The gallery does not record all the captures that it was made from. "
   "If any are among these windows, its figures are too good."
 )
 
@@ -69,7 +70,6 @@ class Evaluation:
     del figures["confusion"]
     if self.trials:
       figures |= self.trials.figures()
-      figures["threshold"] = self.trials.threshold
       figures["stranger_windows"] = int(np.sum(self.trials.own < 0))
     about = {"split": self.split, "shows": self.shows, "notes": self.notes}
     sizes = {"windows": len(self.windows), "recordings": self.recordings}
@@ -98,18 +98,20 @@ def evaluate(
   windows, notes = (
     _test_part(run, dataset) if own_data else _unseen(run, identifier, dataset)
   )
+  if gallery:
+    windows, more = _not_enrolled(gallery, dataset, windows)
+    notes += more
   feeder = Feeder(dataset)
   variables = devices.replicate(identifier.variables)
   outputs = feeder.outputs(identifier.recogniser, variables, windows.start)
   closed_set = _closed_set(run, identifier, feeder, windows, outputs)
-  trials = _trials(matcher.gallery, dataset, windows, outputs, matcher.threshold())
+  trials = _trials(matcher, dataset, windows, outputs)
   if not (closed_set or trials):
     raise WipidError(
       f"Neither the model nor the gallery knows any of {name_some(dataset.people)}. "
       "Check the names, or enrol these people and give --gallery."
     )
   notes += _caveats(identifier, dataset, trials)
-  notes += [_OWN_GALLERY] if gallery else []
   notes += [matcher.caveat] if matcher.caveat else []
   return Evaluation(
     run=run,
@@ -150,6 +152,19 @@ def _unseen(
   return windows[~known], [note] if known.any() else []
 
 
+def _not_enrolled(
+  gallery: Gallery, dataset: Dataset, windows: Windows
+) -> tuple[Windows, list[str]]:
+  hashes = [each.hashes for each in gallery.enrolments]
+  known = seen.holds_sample(dataset, windows.start, np.concatenate(hashes))
+  if known.all():
+    raise WipidError("The gallery was made from all these windows. Give others.")
+  notes = [] if all(map(len, hashes)) else [_OLD_GALLERY]
+  if known.any():
+    notes.append(f"Left out: {counted(int(known.sum()), 'window')} that were enrolled.")
+  return windows[~known], notes
+
+
 def _entries(gallery: Gallery, dataset: Dataset, windows: Windows) -> np.ndarray:
   """Each window's entry of the gallery, or -1."""
   found = [gallery.find(name) for name in dataset.people]
@@ -175,19 +190,16 @@ def _closed_set(
 
 
 def _trials(
-  gallery: Gallery,
-  dataset: Dataset,
-  windows: Windows,
-  outputs: Outputs,
-  threshold: float,
+  matcher: Matcher, dataset: Dataset, windows: Windows, outputs: Outputs
 ) -> Trials | None:
-  if None in gallery.names:
-    gallery = gallery.without(None)
-  scores = np.asarray(cosines(outputs.embedding, gallery.centroids))
+  gallery, cosines = matcher.gallery, matcher.cosines(outputs.embedding)
+  own, scores = _entries(gallery, dataset, windows), gallery.best_by_entry(cosines)
+  if (room := gallery.find(None)) is not None:
+    own, scores = own - (own > room), np.delete(scores, room, axis=1)
   trials = Trials(
-    gallery.best_by_entry(scores), _entries(gallery, dataset, windows), threshold
+    scores, matcher.reach(cosines), own, windows.person, windows.recording
   )
-  return trials if trials.is_scorable else None
+  return trials if trials.same.any() else None
 
 
 def _reidentification(
@@ -216,9 +228,6 @@ def _caveats(
     notes.append(
       f"Accuracy leaves out those whom the model did not train on: {name_some(new)}."
     )
-  if trials and not trials.has_strangers:
-    notes.append(
-      "No window is a stranger's, so each person stands in for one, with their own "
-      "entry hidden. Real strangers may pass more often."
-    )
+  if trials and (caveat := trials.caveat()):
+    notes.append(caveat)
   return notes

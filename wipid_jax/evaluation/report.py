@@ -20,7 +20,7 @@ def write_report(evaluation: Evaluation, path: storage.PathLike) -> None:
       evaluation.people,
     )
     drawings["people"] = plots.per_person, closed_set
-  if evaluation.trials:
+  if evaluation.trials and evaluation.trials.has_wrong_pairs:
     drawings["det"] = plots.det_curve, evaluation.trials
   templates = jinja2.Environment(
     loader=jinja2.PackageLoader(__package__, "."), autoescape=True

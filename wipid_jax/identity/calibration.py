@@ -1,89 +1,172 @@
-"""From the scores that strangers got, to a threshold for a stated false-accept rate.
+"""How near to a centroid a window must lie, for a stated share of strangers to pass.
 
-Axes: N probes, M gallery entries that a probe was scored against, D embedding.
+A distance is one less a cosine. A centroid's *spread* is the distance that its own
+person's windows typically have, and a *ratio* is a distance in spreads. A new day
+shrinks distances and spreads alike, so ratios carry over where cosines do not.
+docs/enrolment.md says where the constants come from.
+
+Axes: N probes, M centroids that a probe was scored against, G a gallery's centroids.
 """
 
 import bisect
 import dataclasses
-import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
+from wipid_jax.config import DEFAULT_FALSE_ACCEPT_RATE
 from wipid_jax.errors import WipidError
-from wipid_jax.identity.scoring import cosines
+from wipid_jax.identity.gallery import Gallery
 
-_MOST_PROBES = 2048
+# The limit grows as these powers of the rate, and of how far apart people lie.
+_POWER_OF_RATE, _POWER_OF_SEPARATION = 0.12, 0.3
+_POWER_OF_SIZE, _POWER_OF_ROOM = -0.04, 0.7
+# Calibration mixes days, but a real stranger shares the day with those enrolled.
+_SPARE_CENTROIDS = 12
+# The gallery's typical spread counts as so many windows of each centroid's own.
+_POOLED_WINDOWS = 8
+_MOST_OF_OWN_SPREAD, _MOST_OF_TYPICAL_SPREAD = 1.5, 3.0
+_MOST_ROOM = 1.5
+_TINY = 1e-6  # Cosines in float32 cannot tell smaller distances.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Calibration:
-  """Impostor scores, for one window and for several combined.
+  """What a run learnt of its people and of strangers.
 
   Attributes:
-    scores: `[N, M]` for each number of windows that a probe combines.
-    people: How many people the probes are of.
-    unseen: Whether the networks that scored them had never trained on them.
+    spread: The typical one of the run's people.
+    separation: Their typical ratio to one another.
+    drift: A spread between captures, as a multiple of that within one.
+    ratios: Of people whom the model that scored them had never met, `[N, M]`.
+    strangers: How many such people.
+    leeway: By what factor the limit differs for people who were only enrolled.
+    limit: Without `ratios`, the highest ratio that is named, at the default rate.
+    unit_length: Whether every embedding has length one.
   """
 
-  scores: dict[int, np.ndarray]
-  people: int
-  unseen: bool
+  spread: float
+  separation: float
+  drift: float = 1.0
+  ratios: np.ndarray | None = None
+  strangers: int = 0
+  leeway: float = 1.0
+  limit: float = 0.0
+  unit_length: bool = False
+
+  def to_json(self) -> dict[str, Any]:
+    """All but `ratios`."""
+    return {key: value for key, value in vars(self).items() if key != "ratios"}
 
   @classmethod
-  def join(
-    cls, folds: Sequence[dict[int, np.ndarray]], people: int, *, unseen: bool
+  def from_version_1(
+    cls, about: Mapping[str, Any], cosines: np.ndarray, *, openness: float, blend: bool
   ) -> "Calibration":
-    """From what `impostor_scores` gave for each group of people."""
-    sizes = set.intersection(*map(set, folds))
-    scores = {
-      size: np.concatenate([fold[size] for fold in folds]) for size in sorted(sizes)
-    }
-    return cls(scores, people, unseen)
+    """It kept impostors' cosines `[N, M]` but no spreads, so these are guessed low."""
+    distances = 1 - cosines
+    if about["unseen"]:
+      spread = max(usual_limit(distances) / 1.5, _TINY)
+      separation = float(distances.mean()) / spread
+      ratios, people = distances / spread, about["people"]
+      return cls(spread, separation, 1, ratios, people, unit_length=blend)
+    # Its `lda` kept only the directions that part its people. Other models kept less.
+    limit, separation = (0.9, 4.0) if openness == 1 else (0.1 * bool(openness), 100.0)
+    spread = max(float(distances.mean()) / separation, _TINY)
+    return cls(spread, separation, limit=limit, unit_length=blend)
 
-  def threshold(self, rate: float, gallery_size: int, windows: int = 1) -> float:
-    """The score to exceed, so that a share `rate` of strangers match anyone.
-
-    For a rate below what the scores can show, it is the highest of them.
-    """
+  def limit_at(self, rate: float, gallery_size: int) -> float:
+    """The ratio to stay under, so that a share `rate` of strangers match anyone."""
     if not 0 < rate < 1:
       raise WipidError(f"--false_accept_rate is {rate}. Use a share such as 0.05.")
-    scores = self._scores_for(windows)
-    bars = np.unique(scores)
-    index = bisect.bisect_left(
-      bars, True, key=lambda bar: _accepted(scores > bar, gallery_size) <= rate
+    if self.ratios is None:
+      shown = DEFAULT_FALSE_ACCEPT_RATE
+      limit = self.limit * (gallery_size / 2) ** _POWER_OF_SIZE
+    else:
+      shown = max(rate, self.supported_rate)
+      limit = _quantile(self.ratios, shown, gallery_size + _SPARE_CENTROIDS)
+    return limit * (rate / shown) ** _POWER_OF_RATE
+
+  @property
+  def supported_rate(self) -> float:
+    """The lowest rate that the strangers can vouch for."""
+    return 1 / (self.strangers + 1)
+
+  def spreads(self, gallery: Gallery) -> np.ndarray:
+    """The spread to judge each centroid by, `[G]`; NaN where nothing tells it."""
+    groups = gallery.groups
+    own = np.array([g.spread * (self.drift if g.lone else 1) for g in groups])
+    own = np.maximum(own, _TINY)
+    if (known := np.isfinite(own)).any():
+      windows = np.array([group.measured_on for group in groups])
+      pull = _POOLED_WINDOWS / (windows + _POOLED_WINDOWS)
+      own *= np.minimum((typical(own[known]) / own) ** pull, _MOST_OF_OWN_SPREAD)
+    guess = gallery.distances_to_others() / self.separation
+    if self.unit_length:
+      guess = np.where(np.isnan(guess), _spread_by_length(gallery), guess)
+    return np.where(
+      known,
+      np.minimum(own, _MOST_OF_TYPICAL_SPREAD * self.spread),
+      np.minimum(guess, self.spread),
     )
-    return float(bars[index])
 
-  def supported_rate(self, gallery_size: int) -> float:
-    """The lowest rate that the scores can vouch for: one probe, or one person."""
-    scores = self.scores[1]
-    return max(_accepted(scores == scores.max(), gallery_size), 1 / (self.people + 1))
+  def scales(self, gallery: Gallery) -> np.ndarray:
+    """What to multiply a limit by for each centroid, `[G]`; zero names nobody.
 
-  def caveat(self, rate: float, gallery_size: int) -> str | None:
-    """Why more strangers than `rate` may pass, if there is a reason."""
-    supported = self.supported_rate(gallery_size)
-    reasons = []
-    if rate < supported:
-      reasons.append(
-        f"rests on {self.people} people, which supports a false-accept rate no lower "
-        f"than about {supported:.0%} for a gallery of {gallery_size}"
-      )
-    if not self.unseen:
-      reasons.append(
-        "comes from people whom the model trained on, who score low as impostors"
-      )
-    if not reasons:
-      return None
-    return (
-      f"The threshold {', and '.join(reasons)}. "
-      f"More than {rate * 100:g}% of strangers may pass."
-    )
+    It is the spread, made less where people lie closer together than the run's did.
+    Only a calibration on strangers can vouch for more where they lie further apart.
+    """
+    spreads = self.spreads(gallery)
+    room = gallery.distances_to_others() / np.maximum(spreads, _TINY) / self.separation
+    room = np.nan_to_num(room, nan=1)
+    if not self.strangers:
+      room = np.minimum(room / max(typical(room), 1), 1)
+    scales = spreads * np.minimum(room, _MOST_ROOM) ** _POWER_OF_ROOM
+    scales *= [1 if group.is_summary else self.leeway for group in gallery.groups]
+    # Along a single axis every cosine is 1 or -1.
+    return np.where((spreads > _TINY) & (gallery.width > 1), scales, 0)
 
-  def _scores_for(self, windows: int) -> np.ndarray:
-    # Combining windows raises everyone's scores, so rounding up is the safe side.
-    enough = [size for size in self.scores if size >= windows]
-    return self.scores[min(enough) if enough else max(self.scores)]
+
+def typical(values: np.ndarray) -> float:
+  """The geometric mean."""
+  return float(np.exp(np.log(np.maximum(values, _TINY)).mean()))
+
+
+def separation_of(gallery: Gallery, spreads: np.ndarray) -> float:
+  """The typical ratio of a gallery's people to one another."""
+  return typical(gallery.distances_to_others() / np.maximum(spreads, _TINY))
+
+
+def limit_without_strangers(separation: float, openness: float) -> float:
+  """For `Calibration.limit`.
+
+  Whitened statistics keep every way in which a stranger can differ. A network of a few
+  people, whose `openness` is 0, keeps little but what parts those, and takes many
+  strangers for them.
+  """
+  limit = 1.2 * separation**_POWER_OF_SEPARATION
+  return max(openness * limit, min(limit, separation / 25))
+
+
+def usual_limit(ratios: np.ndarray) -> float:
+  """For a gallery of ten at the default rate, from strangers' ratios `[N, M]`."""
+  return _quantile(ratios, DEFAULT_FALSE_ACCEPT_RATE, 10)
+
+
+def _spread_by_length(gallery: Gallery) -> np.ndarray:
+  """A mean of unit vectors is the shorter, the more they scatter."""
+  count = np.where(gallery.counts > 2, gallery.counts, np.nan)
+  squared = np.sum(gallery.centroids**2, axis=1)
+  return 1 - (count * squared - 1) / (count - 1) / np.sqrt(squared + _TINY)
+
+
+def _quantile(ratios: np.ndarray, rate: float, gallery_size: int) -> float:
+  """The highest of `[N, M]` under which at most `rate` of the probes match anyone."""
+  bars = np.unique(ratios)
+  index = bisect.bisect_left(
+    bars, True, key=lambda bar: _accepted(ratios < bar, gallery_size) > rate
+  )
+  return float(bars[index - 1])
 
 
 def _accepted(passes: np.ndarray, gallery_size: int) -> float:
@@ -97,32 +180,3 @@ def _accepted(passes: np.ndarray, gallery_size: int) -> float:
   )
   # A larger gallery counts as several independent ones of the size that was scored.
   return float(1 - np.average(all_fail, weights=probes) ** (gallery_size / drawn))
-
-
-def impostor_scores(
-  embeddings: np.ndarray,
-  person: np.ndarray,
-  recording: np.ndarray,
-  centroids: np.ndarray,
-) -> dict[int, np.ndarray]:
-  """Scores runs of 1, 2, 4... windows of a recording against everyone else.
-
-  Args:
-    embeddings: `[N, D]`, each recording's in order.
-    person: Each window's row of `centroids`, `[N]`.
-    recording: `[N]`.
-    centroids: `[M + 1, D]`.
-  """
-  recordings = [np.flatnonzero(recording == own) for own in np.unique(recording)]
-  scores = {}
-  for size in (2**power for power in itertools.count()):
-    runs = np.concatenate(
-      [r[: len(r) // size * size].reshape(-1, size) for r in recordings]
-    )
-    if 2 * len(np.unique(person[runs])) < len(np.unique(person)):
-      break
-    runs = runs[:: -(-len(runs) // _MOST_PROBES)]
-    every = np.asarray(cosines(embeddings[runs].mean(axis=1), centroids))
-    others = np.arange(len(centroids)) != person[runs[:, :1]]
-    scores[size] = every[others].reshape(len(runs), -1)
-  return scores

@@ -23,9 +23,10 @@ from wipid_jax.identity.identifier import Identifier
 from wipid_jax.identity.matching import Matcher
 from wipid_jax.models import forms
 
-VERSION = 1
+VERSION = 2
 INPUT, OUTPUTS = "windows", ("logits", "embedding")
 PLATFORMS = ("cpu", "cuda", "tpu")
+_WINDOWS = (1, 2, 4, 8, 16, 32, 64)
 OPSET = 18
 _TOLERANCE = 1e-3  # Of an output's largest value.
 _WAY_OUT = "Nothing was written. Try the other format, or upgrade jax and jax2onnx."
@@ -104,15 +105,15 @@ def _describe(identifier: Identifier, matcher: Matcher) -> dict[str, Any]:
   """What turns the model's outputs into a name."""
   gallery = matcher.gallery
   room = np.array([name is None for name in gallery.names])
-  sizes = sorted(identifier.calibration.scores)
   return {
     "weights_hash": identifier.hash,
     "input_shape": identifier.input_shape,
     "profile": identifier.profile.to_json(),
     "logit_names": identifier.people,
     "names": [name for name in gallery.names if name is not None],
+    "thresholds": matcher.thresholds[~room].tolist(),
     "threshold": matcher.threshold(),
-    "thresholds_by_windows": {size: matcher.threshold(size) for size in sizes},
+    "thresholds_by_windows": {size: matcher.threshold(size) for size in _WINDOWS},
     "caveat": matcher.caveat,
     "centroids": gallery.centroids[~room].tolist(),
     "empty_room": gallery.centroids[room].tolist(),

@@ -1,54 +1,77 @@
-"""The people whom a model can name.
+"""The people whom a model can name. No JAX.
 
 Axes: G centroids, E entries (people and the empty room), N windows, D embedding.
 """
 
 import dataclasses
 import functools
-import itertools
 import json
+import time
 import unicodedata
 import zipfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 import filelock
 import numpy as np
 
 from wipid_jax import storage
 from wipid_jax.errors import WipidError
-from wipid_jax.wording import name_some, printable
+from wipid_jax.identity.enrolment import (
+  Centroid,
+  Enrolment,
+  Summary,
+  centroids_of,
+  unit,
+)
+from wipid_jax.wording import describe_entry, name_some, printable
 
-VERSION = 1
-# Windows at a lower cosine to an entry's centroids get their own. A mean of two days
-# on which the room differed would match neither.
-_SAME_CONDITIONS = 0.7
+VERSION = 2
+_ARRAYS = ("embeddings", "capture", "hashes")
+
+
+def _plain(name: str | None) -> str | None:
+  """Equal for names that differ in case, spacing or the encoding of accents."""
+  if name is None:
+    return None
+  visible = "".join(c for c in name if unicodedata.category(c) != "Cf")
+  return " ".join(unicodedata.normalize("NFKC", visible).casefold().split())
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Gallery:
-  """People's mean embeddings under one model. Changing it returns a copy.
+  """People's embeddings under one model. Changing it returns a copy.
 
   Attributes:
     model: The hash of that model's weights.
-    names: Whose each centroid is. A name may repeat; None is the empty room.
-    centroids: float32 `[G, D]`.
-    counts: How many windows each centroid is the mean of, `[G]`.
+    width: D.
   """
 
   model: str
-  names: tuple[str | None, ...]
-  centroids: np.ndarray
-  counts: np.ndarray
+  width: int
+  enrolments: tuple[Enrolment, ...] = ()
 
-  @classmethod
-  def of(
-    cls, model: str, names: Sequence[str], embeddings: np.ndarray, person: np.ndarray
-  ) -> "Gallery":
-    """From embeddings `[N, D]`, and each one's index `[N]` into `names`."""
-    present, counts = np.unique(person, return_counts=True)
-    centroids = np.stack([embeddings[person == own].mean(axis=0) for own in present])
-    return cls(model, tuple(names[own] for own in present), centroids, counts)
+  @functools.cached_property
+  def groups(self) -> list[Centroid]:
+    """Each centroid with what it is made of."""
+    return centroids_of(self.enrolments)
+
+  @functools.cached_property
+  def names(self) -> tuple[str | None, ...]:
+    """Whose each centroid is. A name may repeat; None is the empty room."""
+    return tuple(group.name for group in self.groups)
+
+  @functools.cached_property
+  def centroids(self) -> np.ndarray:
+    """Mean embeddings, float32 `[G, D]`."""
+    means = [group.mean for group in self.groups]
+    return np.array(means, np.float32).reshape(-1, self.width)
+
+  @property
+  def counts(self) -> np.ndarray:
+    """How many windows each centroid is the mean of, `[G]`."""
+    return np.array([group.windows for group in self.groups], np.int64)
 
   @functools.cached_property
   def entries(self) -> tuple[str | None, ...]:
@@ -71,11 +94,32 @@ class Gallery:
     np.maximum.at(best.T, self.owners, scores.T)
     return best
 
+  def distances_to_others(self) -> np.ndarray:
+    """Each centroid's mean distance to those of other entries, `[G]`; NaN if none."""
+    directions = unit(self.centroids.astype(np.float64))
+    sums = np.zeros((len(self.entries), self.width))
+    np.add.at(sums, self.owners, directions)
+    others = len(directions) - np.bincount(self.owners)[self.owners]
+    cosines = np.sum(directions * (sums.sum(axis=0) - sums[self.owners]), axis=1)
+    return np.maximum(1 - cosines / np.where(others, others, np.nan), 0)
+
+  def look_alikes(self, name: str | None) -> list[str | None]:
+    """The entries that lie as near to this one as the own windows of either do."""
+    own, directions = self.owners == self.index(name), unit(self.centroids)
+    spread = np.array([group.spread for group in self.groups])
+    near = 1 - directions[own] @ directions.T < np.fmax(spread[own, None], spread)
+    return [self.entries[e] for e in np.unique(self.owners[near.any(axis=0) & ~own])]
+
   def find(self, name: str | None) -> int | None:
-    """A name's entry. Accents match whether they were typed composed or not."""
-    spellings = [n and unicodedata.normalize("NFC", n) for n in (*self.entries, name)]
-    entry = spellings.index(spellings[-1])
-    return entry if entry < len(self.entries) else None
+    """A name's entry, whatever its case, spacing or encoding of accents."""
+    if name in self.entries:
+      return self.entries.index(name)
+    plain = _plain(name)
+    alike = [entry for entry in self.people if _plain(entry) == plain]
+    if len(alike) > 1:
+      spellings = " or ".join(map(ascii, alike))
+      raise WipidError(f"{name!r} may be {spellings}. Type one of these exactly.")
+    return self.entries.index(alike[0]) if alike else None
 
   def index(self, name: str | None) -> int:
     """As `find`, for a name that must be there."""
@@ -86,32 +130,75 @@ class Gallery:
       raise WipidError(f"The gallery does not hold {missing}. It holds {held}.")
     return entry
 
-  def with_windows(self, name: str | None, embeddings: np.ndarray) -> "Gallery":
-    """Adds windows `[N, D]` to a like centroid of that name, or as a new centroid."""
-    if name is not None and not name.strip():
+  def spelling(self, name: str | None) -> str | None:
+    """The name under which `name` is, or would be, enrolled."""
+    if _plain(name) == "":
       raise WipidError("A person's name cannot be blank.")
-    if not len(embeddings) or not np.isfinite(embeddings).all():
-      raise WipidError("Enrolling needs one or more windows of finite values.")
-    total, count, rest = embeddings.sum(axis=0), len(embeddings), self
     if (entry := self.find(name)) is not None:
-      name = self.entries[entry]
-      lengths = np.linalg.norm(self.centroids, axis=1) * np.linalg.norm(total)
-      alike = (self.owners == entry) * (self.centroids @ total) / (lengths + 1e-12)
-      if alike[row := alike.argmax()] > _SAME_CONDITIONS:
-        total = total + self.centroids[row] * self.counts[row]
-        count = count + self.counts[row]
-        rest = self._only(np.arange(len(self.names)) != row)
-    centroids = np.vstack([rest.centroids, total / count], dtype=np.float32)
-    return Gallery(
-      self.model, (*rest.names, name), centroids, np.append(rest.counts, count)
+      return self.entries[entry]
+    return name and unicodedata.normalize("NFC", name.strip())
+
+  def enrolments_of(self, name: str | None) -> list[Enrolment]:
+    """Oldest first."""
+    name = self.entries[self.index(name)]
+    return [each for each in self.enrolments if each.name == name]
+
+  def _with(self, *enrolments: Enrolment) -> "Gallery":
+    return dataclasses.replace(self, enrolments=self.enrolments + enrolments)
+
+  def with_people_of(self, other: "Gallery") -> "Gallery":
+    """Adds those enrolments of a gallery of the same model that this one lacks."""
+    other.require_model(self.model)
+    held = {each.embeddings.tobytes() for each in self.enrolments}
+    return self._with(
+      *(
+        dataclasses.replace(each, name=self.spelling(each.name))
+        for each in other.enrolments
+        if each.embeddings.tobytes() not in held
+      )
     )
 
-  def without(self, name: str | None) -> "Gallery":
-    return self._only(self.owners != self.index(name))
+  def with_windows(self, name: str | None, embeddings: np.ndarray) -> "Gallery":
+    """Adds the embeddings `[N, D]` of one capture's windows."""
+    return self.with_captures(name, [("", embeddings)])
 
-  def _only(self, kept: np.ndarray) -> "Gallery":
-    names = tuple(itertools.compress(self.names, kept))
-    return Gallery(self.model, names, self.centroids[kept], self.counts[kept])
+  def with_captures(
+    self,
+    name: str | None,
+    captures: list[tuple[str, np.ndarray]],
+    hashes: np.ndarray | None = None,
+  ) -> "Gallery":
+    """Adds one enrolment: each capture's name, and its embeddings `[N, D]`."""
+    parts = [np.asarray(embeddings, np.float32) for _, embeddings in captures]
+    if not parts or not all(
+      part.shape[1:] == (self.width,) and len(part) and np.isfinite(part).all()
+      for part in parts
+    ):
+      raise WipidError(
+        f"Enrolling needs one or more embeddings of {self.width} finite values."
+      )
+    enrolment = Enrolment(
+      self.spelling(name),
+      np.concatenate(parts),
+      np.repeat(np.arange(len(parts)), [len(part) for part in parts]),
+      tuple(file for file, _ in captures),
+      time.time(),
+      np.zeros(0, np.uint64) if hashes is None else hashes,
+    )
+    return self._with(enrolment)
+
+  def without(self, name: str | None, enrolment: int | None = None) -> "Gallery":
+    """Without an entry, or one of its enrolments: 1 is the first, and -1 the last."""
+    gone = self.enrolments_of(name)
+    if enrolment is not None:
+      if not 1 <= abs(enrolment) <= len(gone):
+        raise WipidError(
+          f"There is no enrolment {enrolment} of {describe_entry(gone[0].name)}. "
+          f"The last is {len(gone)}."
+        )
+      gone = [gone[enrolment - (enrolment > 0)]]
+    kept = tuple(each for each in self.enrolments if each not in gone)
+    return dataclasses.replace(self, enrolments=kept)
 
   def require_model(self, model: str, name: object = "The gallery") -> None:
     if self.model != model:
@@ -130,19 +217,22 @@ class Gallery:
       about = json.loads(arrays["about"].tobytes()) if "about" in arrays else None
       storage.check_stamp(about, path, "gallery", VERSION)
       assert about
-      return cls(
-        about["model"], tuple(about["names"]), arrays["centroids"], arrays["counts"]
-      )
+      return (_read_version_1 if about["version"] == 1 else _read)(about, arrays)
 
   def save(self, path: storage.PathLike) -> None:
     """Writes one file, for its owner's eyes only. See `update`."""
     about = storage.stamp("gallery", VERSION) | {
       "model": self.model,
-      "names": self.names,
+      "enrolments": [_describe(each) for each in self.enrolments],
+    }
+    none = Enrolment(None, np.zeros((0, self.width), np.float32), np.zeros(0, np.int64))
+    arrays: dict[str, Any] = {
+      key: np.concatenate([getattr(each, key) for each in (none, *self.enrolments)])
+      for key in _ARRAYS
     }
     text = np.frombuffer(json.dumps(about).encode(), np.uint8)
     with storage.atomic_file(path) as file:
-      np.savez(file, about=text, centroids=self.centroids, counts=self.counts)
+      np.savez(file, about=text, **arrays)
 
   @classmethod
   def update(
@@ -163,3 +253,43 @@ class Gallery:
       gallery = change(new if new and not target.exists() else cls.open(path))
       gallery.save(target)
     return gallery
+
+
+def _describe(enrolment: Enrolment) -> dict[str, Any]:
+  return {
+    "name": enrolment.name,
+    "files": enrolment.files,
+    "time": enrolment.time,
+    "summary": enrolment.summary and vars(enrolment.summary),
+    "lengths": [len(getattr(enrolment, key)) for key in _ARRAYS],
+  }
+
+
+def _read(about: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Gallery:
+  rows, whole = about["enrolments"], [arrays[key] for key in _ARRAYS]
+  ends = np.cumsum([row["lengths"] for row in rows], axis=0).reshape(-1, len(whole)).T
+  enrolments = tuple(
+    Enrolment(
+      row["name"],
+      embeddings,
+      capture,
+      tuple(row["files"]),
+      row["time"],
+      hashes,
+      row["summary"] and Summary(**row["summary"]),
+    )
+    for row, embeddings, capture, hashes in zip(
+      rows, *map(np.split, whole, ends), strict=False
+    )
+  )
+  return Gallery(about["model"], whole[0].shape[1], enrolments)
+
+
+def _read_version_1(
+  about: Mapping[str, Any], arrays: Mapping[str, np.ndarray]
+) -> Gallery:
+  """It kept only the centroids."""
+  centroids = arrays["centroids"]
+  summaries = map(Summary, arrays["counts"].tolist())
+  enrolments = map(Enrolment.of_mean, about["names"], centroids, summaries)
+  return Gallery(about["model"], centroids.shape[1], tuple(enrolments))

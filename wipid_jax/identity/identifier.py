@@ -5,8 +5,9 @@ Axes: N windows, A antennas, S subcarriers, T packets in a window, D embedding.
 
 import dataclasses
 import functools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 import jax
 import numpy as np
@@ -16,6 +17,7 @@ from wipid_jax.capture import Capture
 from wipid_jax.config import DEFAULT_FALSE_ACCEPT_RATE, Config
 from wipid_jax.data import CaptureProfile, capture_windows
 from wipid_jax.errors import WipidError
+from wipid_jax.identity.admission import Offered, admit, lack_of_signal
 from wipid_jax.identity.calibration import Calibration
 from wipid_jax.identity.gallery import Gallery
 from wipid_jax.identity.matching import Answer, Matcher
@@ -125,7 +127,7 @@ class Identifier:
 
   def new_gallery(self) -> Gallery:
     """One that holds nobody."""
-    return Gallery(self.hash, (), self.gallery.centroids[:0], self.gallery.counts[:0])
+    return Gallery(self.hash, self.gallery.width)
 
   def matcher(
     self,
@@ -140,42 +142,66 @@ class Identifier:
 
   def identify(self, capture: Capture, gallery: Gallery | None = None) -> Answer:
     """Who is in a capture, at the default false-accept rate. `matcher` has options."""
-    return self.matcher(gallery).answer(self.embed(self.windows(capture)))
+    windows = self.windows(capture)
+    return doubted(self.matcher(gallery).answer(self.embed(windows)), windows)
 
   def enroll(
-    self, path: storage.PathLike, person: str | None, windows: Iterable[np.ndarray]
+    self,
+    path: storage.PathLike,
+    person: str | None,
+    windows: np.ndarray | Iterable[np.ndarray] | Mapping[str, np.ndarray],
   ) -> Gallery:
-    """Adds `windows` `[N, A, S, T]`, or several captures', to a stored gallery.
+    """Adds to a stored gallery. A `person` of None is the empty room.
 
-    A `person` of None is the empty room.
+    `windows` is one capture's `[N, A, S, T]`, or several captures', maybe by name.
+    One that the person has already is passed over. One that another has, or that
+    holds no signal, is refused.
     """
-    captures = [windows] if getattr(windows, "ndim", None) == 4 else windows
-    embeddings = np.concatenate([self.embed(np.asarray(each)) for each in captures])
+    captures: Any = [windows] if getattr(windows, "ndim", None) == 4 else windows
+    if not isinstance(captures, Mapping):
+      captures = {f"capture {n}": own for n, own in enumerate(captures, 1)}
+    offered = [
+      Offered.of(name, np.asarray(own), self.embed) for name, own in captures.items()
+    ]
+    return self.change_gallery(path, lambda gallery: admit(gallery, person, offered))
 
-    def add(gallery: Gallery) -> Gallery:
+  def change_gallery(
+    self, path: storage.PathLike, change: Callable[[Gallery], Gallery]
+  ) -> Gallery:
+    """As `Gallery.update`, for a gallery of this model, which may be new."""
+
+    def checked(gallery: Gallery) -> Gallery:
       gallery.require_model(self.hash, path)
-      return gallery.with_windows(person, embeddings)
+      return change(gallery)
 
-    return Gallery.update(path, add, new=self.new_gallery())
+    return Gallery.update(path, checked, new=self.new_gallery())
 
   def write(self, folder: Path) -> None:
     """Writes what `load` reads from a run's `model` folder."""
     save_weights(folder / "weights.npz", self.variables)
     self.gallery.save(folder / "people.npz")
-    scores = {str(size): array for size, array in self.calibration.scores.items()}
-    np.savez(folder / "impostors.npz", allow_pickle=False, **scores)
+    ratios = self.calibration.ratios
+    np.savez(folder / "impostors.npz", *([] if ratios is None else [ratios]))
     content = {
       "config": self.config.flat(),
       "people": self.people,
       "input_shape": self.input_shape,
       "weights_hash": self.hash,
       "profile": self.profile.to_json(),
-      "calibration": {
-        "people": self.calibration.people,
-        "unseen": self.calibration.unseen,
-      },
+      "calibration": self.calibration.to_json(),
     }
     storage.write_document(folder / "model.json", "run", run.VERSION, content)
+
+
+def doubted(answer: Answer, windows: np.ndarray) -> Answer:
+  """`answer`, or no name if its windows `[N, A, S, T]` hold no signal.
+
+  What a model makes of input unlike any that it has met is anyone's guess.
+  """
+  if answer.threshold is None or not (lack := lack_of_signal(windows)):
+    return answer
+  caveat = f"This capture holds no signal: {lack}. Check it with `wipid inspect`."
+  return dataclasses.replace(answer, person=None, empty=False, caveat=caveat)
 
 
 def load(workdir: storage.PathLike) -> Identifier:
@@ -194,16 +220,26 @@ def load(workdir: storage.PathLike) -> Identifier:
       )
     gallery = Gallery.open(folder / "people.npz")
     gallery.require_model(about["weights_hash"], folder / "people.npz")
+    config = Config().updated(about["config"])
     return Identifier(
-      Config().updated(about["config"]),
+      config,
       jax.device_put(variables),
       tuple(about["input_shape"]),
       gallery,
-      Calibration(_load_scores(folder / "impostors.npz"), **about["calibration"]),
+      _load_calibration(folder / "impostors.npz", about, Recogniser.of(config, 0)),
       CaptureProfile.from_json(about["profile"]),
     )
 
 
-def _load_scores(path: Path) -> dict[int, np.ndarray]:
+def _load_calibration(
+  path: Path, about: dict[str, Any], recogniser: Recogniser
+) -> Calibration:
   with storage.damage_reported(path), np.load(path) as arrays:
-    return {int(size): arrays[size] for size in arrays}
+    if about["version"] > 1:
+      return Calibration(ratios=arrays.get("arr_0"), **about["calibration"])
+    return Calibration.from_version_1(
+      about["calibration"],
+      arrays["1"],
+      openness=recogniser.openness,
+      blend=0 < recogniser.statistics_share < 1,
+    )

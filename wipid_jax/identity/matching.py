@@ -1,18 +1,23 @@
-"""Decides who a capture's windows are of, or that it is nobody known."""
+"""Decides who a capture's windows are of, or that it is nobody known.
+
+Axes: N windows, G centroids, D embedding.
+"""
 
 import dataclasses
-import functools
+import itertools
 
-import jax.numpy as jnp
 import numpy as np
+from numpy.typing import ArrayLike
 
 from wipid_jax.config import DEFAULT_FALSE_ACCEPT_RATE
 from wipid_jax.errors import WipidError
-from wipid_jax.identity import scoring
 from wipid_jax.identity.calibration import Calibration
+from wipid_jax.identity.enrolment import FEWEST_WINDOWS, unit
 from wipid_jax.identity.gallery import Gallery
+from wipid_jax.wording import name_some
 
 _CANDIDATES = 5
+_LOWEST_THRESHOLD = 0.3  # However far someone scatters, noise can come this near.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,6 +32,7 @@ class Answer:
     windows: How many were combined.
     empty: Whether the enrolled empty room matches better than anyone.
     candidates: The best few people and their scores.
+    caveat: What to know before trusting it, if anything.
   """
 
   person: str | None
@@ -36,10 +42,15 @@ class Answer:
   windows: int
   empty: bool
   candidates: tuple[tuple[str, float], ...]
+  caveat: str | None = None
 
 
 class Matcher:
-  """Answers for one gallery. With `closed_set`, the nearest person is always named."""
+  """Answers for one gallery. With `closed_set`, the nearest person is always named.
+
+  Attributes:
+    thresholds: What one window's cosine to each centroid must exceed, `[G]`.
+  """
 
   def __init__(
     self,
@@ -51,22 +62,38 @@ class Matcher:
   ) -> None:
     if not gallery.people:
       raise WipidError("The gallery holds nobody. Add people with `wipid enroll`.")
-    self.gallery, self._closed_set = gallery, closed_set
-    self._people, self._room = gallery.people, gallery.find(None)
-    self._centroids = jnp.asarray(gallery.centroids)
-    # Each centroid of a person is one more chance for a stranger.
-    self._chances = len(gallery.names) - gallery.names.count(None)
-    self._threshold = functools.cache(
-      functools.partial(calibration.threshold, false_accept_rate)
-    )
-    self.threshold()  # Refuses a bad rate now.
-    self.caveat = (
-      None if closed_set else calibration.caveat(false_accept_rate, self._chances)
-    )
+    self.gallery, self.closed_set = gallery, closed_set
+    self._calibration, self._rate = calibration, false_accept_rate
+    self._directions = unit(gallery.centroids)
+    self._is_person = np.array([name is not None for name in gallery.names])
+    self._scales = calibration.scales(gallery)
+    self.thresholds = self._thresholds_among(self._is_person)
+    self.caveat = None if closed_set else " ".join(self._doubts()) or None
+
+  def _thresholds_among(self, centroids: np.ndarray) -> np.ndarray:
+    """Each centroid in the mask is one more chance for a stranger."""
+    limit = self._calibration.limit_at(self._rate, int(centroids.sum()))
+    return np.maximum(1 - limit * self._scales, _LOWEST_THRESHOLD)
 
   def threshold(self, windows: int = 1) -> float:
-    """What the best of the gallery must exceed, for so many windows combined."""
-    return self._threshold(self._chances, windows)
+    """A bar for the mean of so many windows that is safe for everyone in the gallery.
+
+    `answer` names more people, since it knows each one's own bar and sees the windows.
+    """
+    return 1 - float(1 - self.thresholds[self._is_person].max()) / windows
+
+  def cosines(self, embeddings: ArrayLike) -> np.ndarray:
+    """`[..., D]` to `[..., G]`."""
+    return np.minimum(unit(np.asarray(embeddings)) @ self._directions.T, 1)
+
+  def reach(self, cosines: np.ndarray) -> np.ndarray:
+    """How far single windows lie from the nearest person, `[N]`. Under 1 is named."""
+    nearest = cosines.argmax(axis=1)
+    allowed = np.where(self._is_person, 1 - self.thresholds, 0)[nearest]
+    distance = 1 - cosines.max(axis=1)
+    return np.divide(
+      distance, allowed, out=np.full(len(nearest), np.inf), where=allowed > 0
+    )
 
   def answer(self, embeddings: np.ndarray, claim: str | None = None) -> Answer:
     """Combines embeddings `[N, D]` into one decision.
@@ -74,28 +101,60 @@ class Matcher:
     A `claim` holds if that person passes the threshold for a gallery of them alone,
     and nobody else matches better.
     """
-    windows = len(embeddings)
-    every = np.asarray(scoring.score(embeddings, self._centroids))
-    every = self.gallery.best_by_entry(every)
-    scores = every if self._room is None else np.delete(every, self._room)
-    ranked = np.argsort(-scores)[:_CANDIDATES]
-    candidates = tuple((self._people[row], float(scores[row])) for row in ranked)
+    embeddings, gallery = np.asarray(embeddings), self.gallery
+    cosines = self.cosines(mean := embeddings.mean(axis=0))
+    candidates = self._candidates(cosines)
     nearest, score = candidates[0]
-    if self._closed_set and claim is None:
-      return Answer(nearest, nearest, score, None, windows, False, candidates)
-    person: str | None = nearest
-    threshold = self.threshold(windows)
+    if self.closed_set and claim is None:
+      return Answer(nearest, nearest, score, None, len(embeddings), False, candidates)
+    eligible, thresholds = self._is_person, self.thresholds
     if claim is not None:
-      entry = self.gallery.index(claim)
-      person, score = self.gallery.entries[entry], float(every[entry])
-      threshold = self._threshold(int(np.sum(self.gallery.owners == entry)), windows)
-    best = float(every.max())
+      eligible = gallery.owners == gallery.index(claim)
+      thresholds = self._thresholds_among(eligible)
+    # Averaging raises a stranger's cosine too, by as much as the windows disagree.
+    lengths = np.linalg.norm(embeddings, axis=1).mean(), np.linalg.norm(mean)
+    thresholds = np.minimum(thresholds * (lengths[0] + 1e-9) / (lengths[1] + 1e-9), 1)
+    own, best = np.where(eligible, cosines, -np.inf).argmax(), cosines.argmax()
+    passes = (cosines > thresholds) & (cosines == cosines[best])
     return Answer(
-      person=person if score == best > threshold else None,
+      person=gallery.names[own] if passes[own] else None,
       nearest=nearest,
-      score=score,
-      threshold=threshold,
-      windows=windows,
-      empty=best > max(threshold, float(scores.max())),
+      score=float(cosines[own]),
+      threshold=float(thresholds[own]),
+      windows=len(embeddings),
+      empty=bool(passes[best] and not self._is_person[best]),
       candidates=candidates,
+      caveat=self.caveat,
     )
+
+  def _candidates(self, cosines: np.ndarray) -> tuple[tuple[str, float], ...]:
+    scores = self.gallery.best_by_entry(cosines)
+    ranked = np.argsort(-scores, kind="stable")[: _CANDIDATES + 1]
+    named = ((self.gallery.entries[entry], float(scores[entry])) for entry in ranked)
+    return tuple((n, score) for n, score in named if n is not None)[:_CANDIDATES]
+
+  def _doubts(self) -> list[str]:
+    calibration, gallery, doubts = self._calibration, self.gallery, []
+    if not calibration.strangers:
+      doubts.append(
+        "The run was calibrated without strangers, which takes six people to train on, "
+        "so the false-accept rate is an estimate."
+      )
+    elif self._rate < calibration.supported_rate:
+      doubts.append(
+        f"The threshold rests on {calibration.strangers} people, so a false-accept "
+        f"rate under {calibration.supported_rate:.0%} is an estimate."
+      )
+    if calibration.limit_at(DEFAULT_FALSE_ACCEPT_RATE, 2) < 1:
+      doubts.append(
+        "This model can hardly tell strangers from its own people, so it will often "
+        "answer unknown. Train the default recipe, best on more people and captures."
+      )
+    unusable = gallery.best_by_entry(self._scales) == 0
+    lacking = list(filter(None, itertools.compress(gallery.entries, unusable)))
+    if lacking and gallery.width > 1:
+      doubts.append(
+        f"Too little is enrolled to name {name_some(lacking)}: enrol about five "
+        f"captures, with {FEWEST_WINDOWS} or more windows in all."
+      )
+    return doubts

@@ -58,6 +58,7 @@ class Decision:
       "window_person": self.answer.person,
       "threshold": self.answer.threshold,
       "candidates": self.answer.candidates,
+      "caveat": self.answer.caveat,
       "packet": self.packet,
       "skipped": self.skipped,
       "time": self.time,

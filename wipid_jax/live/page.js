@@ -38,6 +38,7 @@ function drawVerdict(state) {
   document.body.dataset.state = state.status.state;
   write("person", wording(state.status));
   write("reason", explain(state.status));
+  write("caveat", state.status.caveat ?? "");
   write("latency", fixed(state.status.latency_ms, 1));
   write("rate", fixed(state.rate_hz));
   write("packets", fixed(state.packets));

@@ -40,11 +40,10 @@ class Page:
     *,
     token: str | None = None,
     title: str = "",
-    caveat: str = "",
   ) -> None:
     """Off loopback it makes up a `token`, unless given one."""
     self._view = view
-    self._html, self._policy = _document(title, caveat)
+    self._html, self._policy = _document(title)
     self._socket, address = Address("http", host, port).listen("--host and --port")
     bound = ip_address(self._socket.getsockname()[0])
     assert bound
@@ -122,14 +121,14 @@ class Page:
     return web.json_response(page_state(self._view(), time.monotonic()))
 
 
-def _document(title: str, caveat: str) -> tuple[bytes, str]:
+def _document(title: str) -> tuple[bytes, str]:
   """The whole page, and a policy that lets it run its own script and load nothing."""
   html, style, script = (
     resources.files("wipid_jax.live").joinpath(f"page.{kind}").read_text("utf-8")
     for kind in ("html", "css", "js")
   )
   page = jinja2.Template(html, autoescape=True).render(
-    title=title, caveat=caveat, style=style, script=script
+    title=title, style=style, script=script
   )
   policy = (
     f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}; "

@@ -5,8 +5,9 @@ import collections
 import numpy as np
 
 from wipid_jax.data import MAX_GAP_S
-from wipid_jax.identity.matching import Answer
-from wipid_jax.live.events import Decision, Verdict
+from wipid_jax.identity.matching import Answer, Matcher
+from wipid_jax.identity.visit import Visit
+from wipid_jax.live.events import Decision, State, Verdict
 from wipid_jax.live.senders import Delivery
 from wipid_jax.live.sources import Stream
 from wipid_jax.live.steady import Steady
@@ -30,7 +31,7 @@ class Reception:
     self.decision: Decision | None = None
     self.refusal: str | None = None
     self.had_window = False
-    self._steady = Steady[Verdict]()
+    self._steady, self._visit = Steady[Verdict](), Visit()
     self._judged: Window | None = None
     self._counts: collections.deque[tuple[float, int]] = collections.deque()
 
@@ -52,15 +53,19 @@ class Reception:
       self._counts.popleft()
     return windows
 
-  def decide(
-    self, window: Window, answer: Answer, latency_ms: float, skipped: int
-  ) -> Decision:
+  def settle(
+    self, window: Window, embedding: np.ndarray, answer: Answer, matcher: Matcher
+  ) -> Verdict:
+    """What to show, now that a window with this embedding `[D]` has its answer."""
     if self._judged and self._judged.stretch != window.stretch:
       self.withdraw()
-    shown = self._steady.update(window.step, Verdict.of(answer))
+    self._visit.add(embedding)
     self._judged, self.refusal = window, None
-    self.decision = Decision(shown, answer, window.end, latency_ms, skipped)
-    return self.decision
+    verdict = Verdict.of(answer)
+    is_new_name = verdict.state == State.NAMED and verdict != self._steady.shown
+    if is_new_name and not (matcher.closed_set or self._visit.confirms(matcher)):
+      verdict = Verdict(State.UNKNOWN)
+    return self._steady.update(window.step, verdict)
 
   def refuse(self, reason: str) -> None:
     self.withdraw()
@@ -68,7 +73,8 @@ class Reception:
 
   def withdraw(self) -> None:
     """Drops the verdict. The next window starts afresh."""
-    self.decision, self._judged, self._steady = None, None, Steady()
+    self.decision, self._judged = None, None
+    self._steady, self._visit = Steady(), Visit()
 
   def withdraw_if_outdated(self) -> None:
     """After a gap, or when packets have slowed to a trickle that fills no window."""

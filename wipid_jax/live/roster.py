@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-import numpy as np
-
 from wipid_jax.config import DEFAULT_FALSE_ACCEPT_RATE
 from wipid_jax.errors import WipidError
 from wipid_jax.identity.identifier import Identifier
@@ -47,11 +45,9 @@ class Roster:
 
   def _load(self) -> Matcher:
     gallery = self._identifier.open_gallery(self._path)
-    matcher = self._identifier.matcher(
+    return self._identifier.matcher(
       gallery, self._false_accept_rate, closed_set=self._closed_set
     )
-    matcher.answer(np.ones_like(gallery.centroids[:1]))  # Compiles for its size.
-    return matcher
 
   def _stored_version(self) -> tuple[int, ...] | None:
     if self._path is None:

@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Hashable
 from typing import Generic, TypeVar
 
-from wipid_jax.live.windower import STEPS_PER_WINDOW
+from wipid_jax.identity.visit import STEPS_PER_WINDOW
 
 Verdict = TypeVar("Verdict", bound=Hashable)
 
@@ -20,7 +20,7 @@ class Steady(Generic[Verdict]):
   """
 
   def __init__(self) -> None:
-    self._shown: Verdict | None = None
+    self.shown: Verdict | None = None
     self._dissent: list[tuple[int, Verdict]] = []  # Since it was last backed.
 
   def update(self, step: int, verdict: Verdict) -> Verdict:
@@ -31,10 +31,10 @@ class Steady(Generic[Verdict]):
       if other != verdict:
         break
       agreeing_from = earlier
-    if self._shown in (None, verdict) or step - agreeing_from >= STEPS_PER_WINDOW - 1:
-      self._shown, self._dissent = verdict, []
+    if self.shown in (None, verdict) or step - agreeing_from >= STEPS_PER_WINDOW - 1:
+      self.shown, self._dissent = verdict, []
     elif step - self._dissent[0][0] >= 2 * STEPS_PER_WINDOW - 1:
       latest_first = [other for _, other in reversed(self._dissent)]
-      self._shown, self._dissent = statistics.mode(latest_first), []
-    assert self._shown is not None
-    return self._shown
+      self.shown, self._dissent = statistics.mode(latest_first), []
+    assert self.shown is not None
+    return self.shown

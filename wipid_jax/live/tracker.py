@@ -10,7 +10,7 @@ import numpy as np
 from wipid_jax.capture import ReadOptions
 from wipid_jax.data import CaptureProfile
 from wipid_jax.errors import WipidError
-from wipid_jax.identity.identifier import Identifier
+from wipid_jax.identity.identifier import Identifier, doubted
 from wipid_jax.live.events import Decision, Event, Notice, Pause, State, View
 from wipid_jax.live.inbox import Inbox
 from wipid_jax.live.reception import Reception
@@ -165,10 +165,13 @@ class Tracker:
       reception.refuse(str(error))
     else:
       embedding = self._identifier.embed(amplitude, batch_size=1)
-      answer = self._roster.matcher.answer(embedding)
+      matcher = self._roster.matcher
+      answer = doubted(matcher.answer(embedding), amplitude)
+      shown = reception.settle(window, embedding[0], answer, matcher)
       latency_ms = 1000 * (self._clock() - arrived)
       skipped, self._newly_skipped = self._newly_skipped, 0
-      self._recent.append(reception.decide(window, answer, latency_ms, skipped))
+      reception.decision = Decision(shown, answer, window.end, latency_ms, skipped)
+      self._recent.append(reception.decision)
       self.decisions += 1
     self._publish()
 

@@ -9,8 +9,7 @@ import numpy as np
 
 from wipid_jax.capture import Capture, concatenate
 from wipid_jax.data import stretches
-
-STEPS_PER_WINDOW = 4
+from wipid_jax.identity.visit import STEPS_PER_WINDOW
 
 
 @dataclasses.dataclass(frozen=True)

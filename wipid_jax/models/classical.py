@@ -67,10 +67,16 @@ def linear_discriminant(fitted: Arrays, features: jax.Array) -> Outputs:
 
 
 def cosine_discriminant(fitted: Arrays, features: jax.Array) -> Outputs:
-  """As `linear_discriminant`, by angle and on the scale of the network's logits."""
-  embedding = project(fitted, features)
-  cosines = exact_dot(unit(embedding), unit(fitted["means"]).T)
-  return Outputs(COSINE_SCALE * cosines, embedding)
+  """The nearest by angle of each person's `means`, on the scale of a network's logits.
+
+  `lift` is a constant last value of the embedding. It makes an angle tell distance
+  too: around the middle of two people, every direction is one's or the other's.
+  """
+  whitened, means = project(fitted, features), fitted["means"]
+  cosines = exact_dot(unit(whitened), unit(means.reshape(-1, means.shape[-1])).T)
+  nearest = cosines.reshape(-1, len(means), cosines.shape[1] // len(means)).max(axis=2)
+  lift = [jnp.ones_like(whitened[:, :1]) * fitted["lift"]] if "lift" in fitted else []
+  return Outputs(COSINE_SCALE * nearest, jnp.concatenate([whitened, *lift], axis=1))
 
 
 def support_vector_machine(fitted: Arrays, features: jax.Array) -> Outputs:

@@ -51,6 +51,13 @@ class Recogniser:
     return 1.0 if self.model.name in _CLASSICAL else self.model.statistics
 
   @property
+  def openness(self) -> float:
+    """How well its embedding parts strangers from a few people, from 0 to 1."""
+    if self.model.name in _CLASSICAL:
+      return 0.65 if self.model.name == "lda" else 0.0
+    return float(self.model.statistics >= 0.5)
+
+  @property
   def has_network(self) -> bool:
     return self.statistics_share < 1
 

@@ -7,7 +7,11 @@ import numpy as np
 Arrays = dict[str, np.ndarray]
 Labelled = tuple[np.ndarray, np.ndarray]  # Features `[N, F]` and people `[N]`.
 
-_SHRINKAGE = 0.003
+# Few windows leave directions unobserved, not constant: the shrinkage falls from the
+# first value to the second as the windows for each channel rise over this range.
+_SHRINKAGE, _WINDOWS_A_CHANNEL = (0.3, 0.002), (0.25, 1.25)
+# A channel's deviation follows what someone does, more than its mean does.
+_WEIGHT_OF_DEVIATIONS = 0.4
 # Someone who shifts their stance moves along the directions in which people differ.
 _SHARE_OF_BETWEEN = 0.02
 _SVM_PENALTIES = (1, 10, 100, 1000)
@@ -37,26 +41,45 @@ def residuals(features: np.ndarray, person: np.ndarray) -> np.ndarray:
   return features - person_means(features, person, person.max() + 1)[person]
 
 
-def fit_whitening(features: np.ndarray, person: np.ndarray, people: int) -> Arrays:
+def fit_whitening(
+  features: np.ndarray,
+  person: np.ndarray,
+  session: np.ndarray,
+  people: int,
+  windows: int,
+) -> Arrays:
   """A projection under which one person's windows scatter equally in all directions.
 
   Unlike LDA's it keeps every direction, since people enrolled later differ in others.
+
+  Args:
+    features: Each channel's mean, and then each one's deviation, `[N, F]`.
+    person: `[N]`.
+    session: `[N]`. A person has a mean for each.
+    people: K.
+    windows: How many of the rows do not overlap.
   """
-  apart = residuals(features, person)
+  pairs, sitting = np.unique(np.c_[person, session], axis=0, return_inverse=True)
+  apart, channels = residuals(features, sitting), features.shape[1] // 2
   spread = nonzero(apart.std(axis=0))
   between = features - apart - features.mean(axis=0)
   scatter = apart.T @ apart + _SHARE_OF_BETWEEN * between.T @ between
   correlation = scatter / len(apart) / np.outer(spread, spread)
-  # Fewer rows than features leave directions unobserved, not constant.
-  shrinkage = _SHRINKAGE if len(apart) - people > len(spread) else 0.1
+  plenty = (windows - len(pairs)) / channels
+  shrinkage = np.exp(np.interp(plenty, _WINDOWS_A_CHANNEL, np.log(_SHRINKAGE)))
   shrunk = (1 - shrinkage) * correlation + shrinkage * np.eye(len(spread))
   offset, scale = features.mean(axis=0), matrix_power(shrunk, -0.5) / spread[:, None]
-  means = person_means((features - offset) @ scale, person, people)
-  return {"offset": offset, "scale": scale, "means": means}
+  scale[:, channels:] *= _WEIGHT_OF_DEVIATIONS
+  centres = person_means((features - offset) @ scale, sitting, len(pairs))
+  means = np.zeros((people, np.bincount(pairs[:, 0]).max(), len(spread)))
+  for own in np.unique(person):
+    means[own] = np.resize(centres[pairs[:, 0] == own], means.shape[1:])
+  lift = np.sqrt([len(spread)])
+  return {"offset": offset, "scale": scale, "means": means, "lift": lift}
 
 
 def fit_lda(features: np.ndarray, person: np.ndarray, people: int) -> Arrays:
-  """LDA with Ledoit-Wolf shrinkage. The embedding spans the people's differences."""
+  """LDA with Ledoit-Wolf shrinkage. The embedding keeps every direction."""
   from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
   counts = np.bincount(person, minlength=people)
@@ -67,11 +90,9 @@ def fit_lda(features: np.ndarray, person: np.ndarray, people: int) -> Arrays:
       covariance = lda.fit(features, person).covariance_
   offset, whiten = features.mean(axis=0), matrix_power(covariance, -0.5)
   means = person_means(features - offset, person, people) @ whiten
-  directions = np.linalg.svd(means).Vh[: np.count_nonzero(counts) - 1].T
-  means = means @ directions
   prior = np.where(counts > 0, np.log(np.maximum(counts, 1)), _NEVER)
   bias = prior - np.sum(means**2, axis=1) / 2
-  return {"offset": offset, "scale": whiten @ directions, "means": means, "bias": bias}
+  return {"offset": offset, "scale": whiten, "means": means, "bias": bias}
 
 
 def fit_svm(train: Labelled, validation: Labelled, people: int) -> Arrays:

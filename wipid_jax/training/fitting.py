@@ -43,7 +43,9 @@ def fit_closed_form(
       )
     else:
       dense = _overlapping(train, feeder.dataset.window)
-      fitted["statistics"] = discriminants.fit_whitening(*labelled(dense), people)
+      fitted["statistics"] = discriminants.fit_whitening(
+        *labelled(dense), dense.session, people, len(train)
+      )
   return jax.tree.map(lambda array: np.asarray(array, np.float32), fitted)
 
 

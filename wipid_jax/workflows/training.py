@@ -22,9 +22,8 @@ from wipid_jax.data import (
 )
 from wipid_jax.errors import WipidError
 from wipid_jax.feed import Feeder
-from wipid_jax.identity.gallery import Gallery
 from wipid_jax.identity.identifier import Identifier, load
-from wipid_jax.identity.weights import save_weights, weights_hash
+from wipid_jax.identity.weights import save_weights
 from wipid_jax.recipes import load_config
 from wipid_jax.run import Run
 from wipid_jax.training.loop import Job
@@ -135,13 +134,9 @@ def _job(run: Run, dataset: Dataset, parent: Identifier | None) -> Job:
 def _finish(run: Run, job: Job, inherited: list[np.ndarray], progress: bool) -> None:
   dataset, fitted_on = job.feeder.dataset, run.split.train + run.split.validation
   variables, history = job.fit(run.folder, "training" if progress else None)
-  embeddings = calibrating.embed(job, variables, job.train)
-  gallery = Gallery.of(
-    weights_hash(variables), dataset.people, embeddings, job.train.person
-  )
   scratch = run.folder / "calibration"
-  calibration = calibrating.calibrate(
-    job, variables, gallery, scratch, progress=progress
+  gallery, calibration = calibrating.calibrate(
+    job, variables, scratch, progress=progress
   )
   baseline, _ = dataclasses.replace(job, config=BASELINE).fit()
   profile = CaptureProfile.of(dataset, fitted_on)

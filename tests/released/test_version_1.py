@@ -1,0 +1,105 @@
+"""What the first release stored opens whole, with its values, and answers safely."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import wipid_jax
+from tests.released.write import RUNS, WINDOW, amplitude, capture
+
+STRANGERS = (*range(20, 30), None)
+each_run = pytest.mark.parametrize("name", RUNS)
+
+
+@pytest.fixture(scope="module")
+def stored(tmp_path_factory):
+  folder = tmp_path_factory.mktemp("version1")
+  shutil.unpack_archive(Path(__file__).with_name("1.tar.xz"), folder, filter="data")
+  return folder
+
+
+@pytest.fixture(scope="module")
+def values(stored):
+  with np.load(stored / "values.npz") as arrays:
+    return dict(arrays)
+
+
+@pytest.fixture(scope="module")
+def captures():
+  people = (0, 1, 2, 10, 11, 12, *STRANGERS)
+  return {person: [capture(person, n) for n in range(20, 25)] for person in people}
+
+
+def named(identifier, gallery, captures):
+  return [identifier.identify(each, gallery).person for each in captures]
+
+
+@pytest.mark.parametrize(("name", "people"), [("three", 3), ("eight.npz", 8)])
+def test_a_dataset_keeps_its_packets_and_people(stored, name, people):
+  dataset = wipid_jax.Dataset.open(stored / name)
+  assert dataset.people == tuple(f"p{person}" for person in range(people))
+  np.testing.assert_equal(dataset.amplitude[: 3 * WINDOW], amplitude(0, 0))
+
+
+@each_run
+def test_a_run_and_its_gallery_keep_their_values(stored, values, name):
+  identifier = wipid_jax.load(stored / name)
+  gallery = identifier.open_gallery(stored / f"{name}.gallery")
+  out = identifier.apply(identifier.variables, identifier.windows(capture(0, 20)))
+  found = {
+    "logits": out.logits,
+    "embedding": out.embedding,
+    "centroids": identifier.gallery.centroids,
+    "gallery": gallery.centroids,
+    "accuracy": wipid_jax.evaluate(stored / name).to_json()["accuracy"],
+  }
+  for key, value in found.items():
+    np.testing.assert_allclose(value, values[f"{name} {key}"], rtol=1e-3, atol=1e-3)
+  assert gallery.people == ("Ada", "ada", "Bo")
+
+
+@each_run
+def test_strangers_and_the_empty_room_get_no_name(stored, captures, name):
+  identifier = wipid_jax.load(stored / name)
+  for gallery in (None, identifier.open_gallery(stored / f"{name}.gallery")):
+    answers = [named(identifier, gallery, captures[who]) for who in STRANGERS]
+    assert np.mean(np.not_equal(answers, None)) <= 0.1
+    assert not any(answers[-1])
+
+
+def test_the_default_recipe_still_names_its_people(stored, captures):
+  identifier = wipid_jax.load(stored / "blend")
+  gallery = identifier.open_gallery(stored / "blend.gallery")
+  for own, people in {
+    None: {0: "p0", 1: "p1", 2: "p2"},
+    gallery: {10: "Ada", 11: "ada", 12: "Bo"},
+    gallery.without("Ada").without("Bo"): {11: "ada"},
+  }.items():
+    right = [np.equal(named(identifier, own, captures[p]), people[p]) for p in people]
+    assert np.mean(right) >= 0.4
+
+
+def test_a_change_keeps_everyone_else_in_a_gallery(stored, values, wipid, tmp_path):
+  path = shutil.copy(stored / "blend.gallery", tmp_path / "gallery")
+  assert (
+    "'Ada' or 'ada'" in wipid("forget", f"--gallery={path}", "--person=ADA").refusal
+  )
+  assert wipid("forget", f"--gallery={path}", "--person=ada").status == 0
+  gallery = wipid_jax.Gallery.open(path)
+  assert (gallery.people, list(gallery.counts)) == (("Ada", "Bo"), [15, 15])
+  np.testing.assert_equal(gallery.centroids, values["blend gallery"][[0, 2]])
+
+
+def test_a_half_trained_run_ends_with_the_same_network(stored, tmp_path):
+  whole = wipid_jax.load(stored / "blend")
+  half = shutil.copytree(stored / "half", tmp_path / "half")
+  resumed = wipid_jax.train(
+    wipid_jax.Dataset.open(stored / "three"), half, whole.config
+  )
+  np.testing.assert_allclose(
+    resumed.variables["params"]["head"]["people"],
+    whole.variables["params"]["head"]["people"],
+    atol=1e-3,
+  )

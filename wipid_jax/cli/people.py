@@ -1,0 +1,65 @@
+"""List who is in a gallery, from what captures, and who is too like whom.
+
+Usage: wipid people --gallery=G [--json]
+"""
+
+import datetime
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from absl import flags
+
+from wipid_jax.cli import entry_flags
+from wipid_jax.identity.enrolment import Enrolment
+from wipid_jax.identity.gallery import Gallery
+from wipid_jax.wording import counted, describe_entry, name_some, printable
+
+
+def define(values: flags.FlagValues) -> None:
+  entry_flags.define_gallery(values)
+  flags.DEFINE_bool(
+    "json", False, "Print a line of JSON for each person.", flag_values=values
+  )
+
+
+def _when(enrolment: Enrolment) -> str | None:
+  if enrolment.time is None:
+    return None
+  moment = datetime.datetime.fromtimestamp(enrolment.time).astimezone()
+  return moment.isoformat(timespec="seconds")
+
+
+def _entry(gallery: Gallery, name: str | None) -> dict[str, Any]:
+  enrolments = gallery.enrolments_of(name)
+  return {
+    "person": name,
+    "captures": sum(len(each.files) for each in enrolments) or None,
+    "windows": sum(each.windows for each in enrolments),
+    "too_like": gallery.look_alikes(name),
+    "enrolments": [
+      {"number": n, "time": _when(each), "files": each.files, "windows": each.windows}
+      for n, each in enumerate(enrolments, 1)
+    ],
+  }
+
+
+def _lines(entry: dict[str, Any]) -> Iterator[str]:
+  name, windows = describe_entry(entry["person"]), counted(entry["windows"], "window")
+  captures = f" of {counted(entry['captures'], 'capture')}" if entry["captures"] else ""
+  yield f"{name}: {windows}{captures}"
+  for each in entry["enrolments"]:
+    when = each["time"] and each["time"][:16].replace("T", " ")
+    facts = when, counted(each["windows"], "window"), name_some(each["files"], 3)
+    yield printable(f"  {each['number']}. {', '.join(filter(None, facts))}")
+  if entry["too_like"]:
+    yield f"  Too like {name_some(map(describe_entry, entry['too_like']))}."
+
+
+def run(values: flags.FlagValues, paths: Sequence[str]) -> None:
+  gallery = Gallery.open(values.gallery)
+  if not values.json:
+    print(entry_flags.holdings(values, gallery))
+  for name in gallery.entries:
+    entry = _entry(gallery, name)
+    print(json.dumps(entry) if values.json else "\n".join(_lines(entry)))
