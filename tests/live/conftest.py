@@ -13,7 +13,7 @@ def live_run(linear_run, tmp_path_factory):
   """`linear_run` with a set threshold, since calibrating on so few is erratic."""
   model = tmp_path_factory.mktemp("live") / run.MODEL
   model.mkdir()
-  calibration = Calibration(spread=1e-3, separation=0.01, limit=130)  # About 0.6.
+  calibration = Calibration(spread=1e-3, separation=0.01, limit=170)  # About 0.5.
   dataclasses.replace(wipid_jax.load(linear_run), calibration=calibration).write(model)
   return model.parent
 
