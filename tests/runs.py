@@ -9,8 +9,8 @@ import pytest
 
 import wipid_jax
 from wipid_jax.data import Dataset
-from wipid_jax.data.convert import convert
 from wipid_jax.data.simulate import simulate, simulate_log
+from wipid_jax.ingest.convert import convert
 
 ROOT = Path(__file__).parents[1]
 TINY = ROOT / "tests" / "tiny.py"

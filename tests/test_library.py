@@ -44,6 +44,8 @@ import pickle
 
 names = "figures sharded_logits answer scores losses windows saliency gestures changed"
 found = {name: globals()[name] for name in [*names.split(), "nnx_losses", "csi"]}
+found |= {"lstm_accuracy": lstm_accuracy, "truth": truth, "named": result.predictions}
+found["lstm_embedding"] = lstm.embed(csi[:2])
 found["shards"] = [shard.data.shape for shard in sharded_logits.addressable_shards]
 found["nnx_statistics"] = jax.tree.leaves(nnx.state(network, nnx.BatchStat))
 with open("results.pickle", "wb") as file:
@@ -86,6 +88,20 @@ def logits(page):
 def test_training_from_arrays_learns(page):
   assert page.figures["split"] == "recording"
   assert page.figures["accuracy"] > 0.9
+
+
+def test_the_bilstm_learns_and_exports(page):
+  assert page.lstm_accuracy > 0.9
+  model = jax.export.deserialize(
+    bytearray((page.folder / "lstm.stablehlo").read_bytes())
+  )
+  found = model.call(page.csi[:2])["embedding"]
+  np.testing.assert_allclose(found, page.lstm_embedding, atol=1e-4)
+
+
+def test_a_folds_predictions_line_up_with_its_windows(page):
+  assert page.named == page.truth
+  assert set(page.truth) == {"sim01", "sim02"}
 
 
 def test_sharded_outputs_equal_one_devices(page, logits):

@@ -9,7 +9,7 @@ import pytest
 import wipid_jax
 from tests.runs import finish, python
 from wipid_jax import WipidError, storage
-from wipid_jax.run import Run
+from wipid_jax.training.run import Run
 
 
 def test_a_failed_write_keeps_the_old_file(tmp_path):
@@ -78,7 +78,7 @@ def test_all_that_identifies_people_is_private(wipid, tiny_run, toy_data, tmp_pa
 
 def test_a_run_is_private_before_its_first_checkpoint(tiny_run, tmp_path):
   (tmp_path / "run").mkdir(0o755)
-  with dataclasses.replace(Run.open(tiny_run), folder=tmp_path / "run").claimed():
+  with dataclasses.replace(Run.open(tiny_run), folder=tmp_path / "run").claimed(None):
     assert open_to_others(tmp_path) == []
 
 
@@ -93,6 +93,7 @@ def test_a_run_is_private_before_its_first_checkpoint(tiny_run, tmp_path):
     "export --workdir=run --format=stablehlo --overwrite --out=data/time.npy",
     "export --workdir=run --format=stablehlo --overwrite --out=data/../data/dataset",
     "export --workdir=run --format=stablehlo --overwrite --out=data.npz",
+    "export --workdir=run --format=stablehlo --overwrite --out=home",
     "replay log.dat --overwrite --to=run/model/seen.npy",
     "simulate --out=run/checkpoints",
     "train --data=data --config=lda --workdir=run/calibration",
@@ -107,6 +108,7 @@ def test_no_command_writes_over_a_runs_or_a_datasets_files(
   monkeypatch.chdir(tmp_path)
   shutil.copytree(linear_run, "run")
   wipid_jax.Dataset.open(shutil.copytree(simulated_data, "data")).save("data.npz")
+  wipid_jax.load("run").gallery.save("home")
   new_log(0).rename("log.dat")
   Path("link").symlink_to("run/model/people.npz")
   before = contents()

@@ -4,7 +4,9 @@ import jax
 import numpy as np
 import pytest
 
-from wipid_jax import Config
+from wipid_jax import Config, WiPID
+from wipid_jax.models import Model
+from wipid_jax.models.layers import channels_last
 from wipid_jax.training.step import Objective
 
 torch = pytest.importorskip("torch")
@@ -33,15 +35,17 @@ def test_logits_loss_gradients_and_statistics_agree():
   random = np.random.default_rng(0)
   # Large enough for every CPU form to run.
   x, person = random.random((5, 3, 30, 500), np.float32), np.arange(5)
-  objective = Objective.of(Config(), PEOPLE)
-  network = objective.recogniser.network
+  config, network = Config(), WiPID(PEOPLE)
+  objective = Objective.of(
+    Model.of(config, PEOPLE).network, config.augment, config.train, 0
+  )
   variables = random_variables(network, x, random)
 
   @jax.jit
   def ours(variables):
     with jax.default_matmul_precision("highest"):
       trained = jax.value_and_grad(objective.loss, has_aux=True)(
-        variables["params"], variables["batch_stats"], x, person
+        variables["params"], variables, channels_last(x), person, jax.random.key(0)
       )
       return network.apply(variables, x, train=False).logits, trained
 
@@ -50,7 +54,7 @@ def test_logits_loss_gradients_and_statistics_agree():
   twin, windows = torch_twin.twin_of(variables, 90), torch.tensor(x)
   with torch.no_grad():
     assert distance(twin.eval()(windows)[0], torch.tensor(logits)) < 1e-4
-  weight = objective.reconstruction_weight
+  weight = config.train.reconstruction_weight
   twin_loss = torch_twin.loss(
     twin.train()(windows), windows, torch.tensor(person), weight
   )
@@ -60,7 +64,7 @@ def test_logits_loss_gradients_and_statistics_agree():
   gradients = torch_twin.from_flax(gradients, twin)
   for name, parameter in twin.named_parameters():
     assert distance(gradients[name], parameter.grad) < 1e-2, name
-  for name, value in torch_twin.from_flax(statistics, twin).items():
+  for name, value in torch_twin.from_flax(statistics["batch_stats"], twin).items():
     # PyTorch's running variance divides by n - 1, with n at least 315 here.
     limit = 1e-3 if name.endswith("var") else 1e-5
     assert distance(value, twin.get_buffer(name)) < limit, name

@@ -18,9 +18,12 @@ from absl import app, flags, logging
 
 from tools import timing, torch_twin
 from wipid_jax import Dataset, WiPID, devices, load_config
-from wipid_jax.cli import allocator
-from wipid_jax.feed import Feeder
+from wipid_jax.cli import runtime
+from wipid_jax.data import Needs
+from wipid_jax.models import Model
+from wipid_jax.models.model import abstract_batch
 from wipid_jax.training import step
+from wipid_jax.training.feed import Feeder
 
 DTYPE = flags.DEFINE_enum("dtype", "float32", ["float32", "bfloat16"], "For both.")
 COMPILE = flags.DEFINE_bool("compile", True, "Also time torch.compile.")
@@ -35,30 +38,35 @@ class Ours:
 
   def __init__(self, windows, person, steps):
     config = load_config("paper", {"model.dtype": DTYPE.value})
-    self.objective = step.Objective.of(config, PEOPLE)
+    self.model = Model.of(config, PEOPLE)
+    self.objective = step.Objective.of(
+      self.model.network, config.augment, config.train, 0
+    )
     self.feeder = Feeder(Dataset.from_arrays(windows, person))
     self.start = np.arange(len(windows)) * SHAPE[2]
     fitted = {"scaling": {"offset": np.zeros(90, "f"), "scale": np.ones(90, "f")}}
-    state = step.initial_state(self.objective.recogniser, fitted, SHAPE, seed=0)
+    state = step.initial_state(
+      self.objective, fitted, abstract_batch(1, SHAPE, Needs()), seed=0
+    )
     self.initial = jax.device_get(state.weights)
-    self.state, self.fitted = devices.replicate((state, fitted))
+    fixed = step.Fixed(fitted, np.uint32(0), np.float32(steps))
+    self.state, self.fixed = devices.replicate((state, fixed))
     self.variables = devices.replicate(fitted | self.initial)
     rows = np.resize(np.arange(len(windows)), (steps, BATCH))
-    self.epoch = self.start[rows], person[rows], np.full(steps, 1e-3, "f")
+    self.epoch = self.start[rows], person[rows]
     self.window = jax.device_put(windows[:1])
     self.network = jax.jit(lambda v, x: WiPID(PEOPLE).apply(v, x, train=False).logits)
     self.weights = jax.device_put(self.initial)
 
   def train(self):
-    feed, seed = self.feeder.feed, devices.replicate(np.uint32(0))
     for batches in step.dispatches(self.feeder, *self.epoch):
       self.state, loss = step.train_steps(
-        self.objective, self.state, self.fitted, seed, feed, batches
+        self.objective, self.state, self.fixed, self.feeder.feed, batches
       )
     loss.block_until_ready()
 
   def evaluate(self):
-    self.feeder.outputs(self.objective.recogniser, self.variables, self.start)
+    self.feeder.outputs(self.model, self.variables, self.start)
 
   def one_window(self):
     np.asarray(self.network(self.weights, self.window))
@@ -75,7 +83,7 @@ class Peer:
     self.windows, self.person = (
       torch.tensor(a).to(self.device) for a in (windows, person)
     )
-    self.steps, self.weight = steps, ours.objective.reconstruction_weight
+    self.steps, self.weight = steps, ours.objective.train.reconstruction_weight
 
   def _precision(self):
     return torch.autocast(self.device, torch.bfloat16, DTYPE.value == "bfloat16")
@@ -136,7 +144,7 @@ def report(work, contenders, units, gflop, ceiling, rounds):
 
 def main(_):
   logging.set_verbosity(logging.WARNING)  # The ONNX exporter narrates its work.
-  allocator.keep_freed_memory()  # As the command line does. The peer gains by it too.
+  runtime.keep_freed_memory()  # As the command line does. The peer gains by it too.
   cpu = devices.on_cpu()
   # JAX multiplies float32 as TF32 on a GPU, so the peer may too.
   torch.set_float32_matmul_precision("highest" if cpu else "high")
@@ -166,8 +174,8 @@ def main(_):
     "Evaluation, 32 windows", evaluators, count / BATCH, BATCH * WINDOW_GFLOP, *rest
   )
   if cpu:
-    runtime = onnx_runtime(peers["PyTorch eager"].twin, windows[:1])
-    single = {"ours": ours.one_window, "ONNX Runtime": runtime}
+    session = onnx_runtime(peers["PyTorch eager"].twin, windows[:1])
+    single = {"ours": ours.one_window, "ONNX Runtime": session}
     report("One window", single, 1, WINDOW_GFLOP, ceiling, 40 * ROUNDS.value)
 
 

@@ -20,13 +20,13 @@ import wipid_jax
 from tools import timing, untrained
 from wipid_jax import devices
 from wipid_jax.cli import runtime
-from wipid_jax.data import Segment, list_windows
-from wipid_jax.data.dataset import AMPLITUDE, TIME
+from wipid_jax.data import Needs, Segment
 from wipid_jax.data.simulate import simulate_log
-from wipid_jax.feed import Feeder
-from wipid_jax.run import Run
+from wipid_jax.models.model import abstract_batch
 from wipid_jax.training import step
+from wipid_jax.training.feed import Feeder
 from wipid_jax.training.plan import Plan
+from wipid_jax.training.run import Run
 
 PARTS = flags.DEFINE_list("parts", "epoch,predict,gallery", "What to measure.")
 DTYPE = flags.DEFINE_enum("dtype", "float32", ["float32", "bfloat16"], "For training.")
@@ -38,7 +38,9 @@ def write_dataset(folder, train, validation, people=50):
   parts = ["train"] * train + ["validation"] * validation + ["test"] * people
   folder.mkdir()
   shape = (500 * len(parts), 3, 30)
-  amplitude = np.lib.format.open_memmap(folder / AMPLITUDE, "w+", np.float32, shape)
+  amplitude = np.lib.format.open_memmap(
+    folder / "amplitude.npy", "w+", np.float32, shape
+  )
   noise = np.random.default_rng(0).random((1000, 3, 30), np.float32) + 1
   segments = []
   for index, part in enumerate(parts):
@@ -46,10 +48,8 @@ def write_dataset(folder, train, validation, people=50):
     labels = str(index % people), "", str(index)
     segments.append(Segment(500 * index, 500 * index + 500, *labels, part=part))
   amplitude.flush()
-  np.save(folder / TIME, clock := np.full(len(amplitude), np.nan))
-  wipid_jax.Dataset(amplitude, clock, tuple(segments), 500, folder.name).write_manifest(
-    folder
-  )
+  np.save(folder / "time.npy", clock := np.zeros(len(amplitude)))
+  wipid_jax.Dataset(amplitude, clock, tuple(segments), 500).write_manifest(folder)
   return folder
 
 
@@ -80,22 +80,24 @@ def epoch_seconds(run):
 def bare_epoch(run):
   """A call that takes an epoch's jitted steps, on batches that are already staged."""
   dataset = run.open_dataset()
-  feeder, objective = (
-    Feeder(dataset),
-    step.Objective.of(run.config, len(dataset.people)),
+  feeder, identifier, config = Feeder(dataset), wipid_jax.load(run.folder), run.config
+  objective = step.Objective.of(
+    identifier.model.network, config.augment, config.train, 0
   )
-  plan = Plan(run.config, list_windows(dataset, run.split.train), run.seed)
-  staged = list(step.dispatches(feeder, *plan.batches(0), plan.learning_rates(0)))
-  fitted = {"scaling": wipid_jax.load(run.folder).variables["scaling"]}
-  state = step.initial_state(objective.recogniser, fitted, dataset.input_shape, 0)
-  state, fitted, seed = devices.replicate((state, fitted, np.uint32(0)))
-  validation = list_windows(dataset, run.split.validation).start
+  plan = Plan(config, dataset.windows(run.split.train), run.seed)
+  staged = list(step.dispatches(feeder, *plan.batches(0)))
+  fitted = {"scaling": identifier.variables["scaling"]}
+  batch = abstract_batch(1, dataset.input_shape, Needs())
+  state = step.initial_state(objective, fitted, batch, 0)
+  fixed = step.Fixed(fitted, np.uint32(0), np.float32(len(staged)))
+  state, fixed = devices.replicate((state, fixed))
+  validation = dataset.windows(run.split.validation).start
 
   def epoch():
     nonlocal state
     for batches in staged:
-      state, _ = step.train_steps(objective, state, fitted, seed, feeder.feed, batches)
-    feeder.outputs(objective.recogniser, fitted | state.weights, validation)
+      state, _ = step.train_steps(objective, state, fixed, feeder.feed, batches)
+    feeder.outputs(identifier.model, fixed.fitted | state.weights, validation)
 
   return epoch
 

@@ -11,7 +11,7 @@ import ast
 from absl import flags
 
 from tools import experiments
-from wipid_jax.evaluation.summary import REIDENTIFICATION
+from wipid_jax.evaluation.text import REIDENTIFICATION
 
 RECIPES = flags.DEFINE_multi_string(
   "recipe",

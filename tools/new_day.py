@@ -13,8 +13,7 @@ import numpy as np
 import wipid_jax
 from tools import experiments
 from wipid_jax import metrics
-from wipid_jax.data import cut_windows, list_windows
-from wipid_jax.evaluation import summary
+from wipid_jax.evaluation import text
 
 COUNTS = (1, 3, 5)
 
@@ -29,9 +28,8 @@ def recordings(identifier, dataset, spans):
 
   found = {name: [] for name in dataset.people}
   for span in sorted(spans, key=time):
-    start = list_windows(dataset, [span]).start
-    windows = cut_windows(dataset.amplitude, start, dataset.window)
-    found[dataset.segments[span.segment].person].append(identifier.embed(windows))
+    person = dataset.segments[span.segment].person
+    found[person].append(identifier.embed(dataset.batch([span])))
   return found
 
 
@@ -95,8 +93,7 @@ def main():
   for label in seeds[0]:
     person, *columns = np.concatenate([seed[label] for seed in seeds]).T
     cells = (
-      f"{c.mean():.3f} ({summary.span(metrics.mean_interval(c, person))})"
-      for c in columns
+      f"{c.mean():.3f} ({text.span(metrics.mean_interval(c, person))})" for c in columns
     )
     lines.append([label, *cells])
   header = [

@@ -20,9 +20,8 @@ import wipid_jax
 from tools import experiments
 from wipid_jax.capture import ReadOptions
 from wipid_jax.cli import runtime
-from wipid_jax.data import cut_windows, list_windows
-from wipid_jax.data.convert import convert
 from wipid_jax.identity.visit import STEPS_PER_WINDOW, Visit
+from wipid_jax.ingest.convert import convert
 
 RECIPE = flags.DEFINE_string("recipe", "default", "A recipe's name or file.")
 RATE = flags.DEFINE_float("false_accept_rate", 0.05, "As in `wipid predict`.")
@@ -111,7 +110,7 @@ def sliding(identifier, dataset, spans):
   first, stop, length = spans[0].start, spans[-1].stop, dataset.window
   steps = np.arange((stop - first - length) * STEPS_PER_WINDOW // length + 1)
   start = first + steps * length // STEPS_PER_WINDOW
-  return identifier.embed(cut_windows(dataset.amplitude, start, length))
+  return identifier.embed(dataset.cut(start))
 
 
 def is_ever_named(matcher, embeddings):
@@ -146,15 +145,8 @@ def measure(workdir, recipe, rate, case):
   given = case.source == "Wi-PER81"
   kind = "given" if given else "time" if case.source == "still5" else "recording"
   split = wipid_jax.make_split(dataset, kind)
-  segments = tuple(
-    segment
-    for segment in dataset.segments
-    if segment.person in case.trained and segment.part in ("", "train")
-  )
-  identity = f"{dataset.fingerprint}:{case.trained}"
-  known = dataclasses.replace(
-    dataset, segments=segments, fingerprint=identity, path=None
-  )
+  segments = tuple(s for s in dataset.segments if s.part in ("", "train"))
+  known = dataclasses.replace(dataset, segments=segments).select(case.trained)
   name = f"{case.source}-{case.part}-{len(case.trained)}-{'-'.join(case.trained[:5])}"
   folder = Path(workdir, Path(recipe).stem, name)
   identifier = wipid_jax.train(known, folder, recipe, split="none" if given else kind)
@@ -171,9 +163,9 @@ def measure(workdir, recipe, rate, case):
 
   @functools.cache
   def first_file(person):
-    windows = list_windows(dataset, split.train)
+    windows = dataset.windows(split.train)
     start = windows.start[windows.person == dataset.people.index(person)]
-    return identifier.embed(cut_windows(dataset.amplitude, start, dataset.window))
+    return identifier.embed(dataset.cut(start))
 
   def matcher(people):
     gallery = identifier.gallery if people is None else identifier.new_gallery()

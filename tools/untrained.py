@@ -6,38 +6,38 @@ import jax
 import numpy as np
 
 from wipid_jax import Config, Dataset, Gallery, Identifier
-from wipid_jax.data import list_windows
-from wipid_jax.feed import Feeder
 from wipid_jax.identity.calibration import Calibration
 from wipid_jax.identity.enrolment import Enrolment, Summary
-from wipid_jax.identity.weights import weights_hash
-from wipid_jax.models import Recogniser, transform
+from wipid_jax.identity.stored import weights_hash
+from wipid_jax.models import Model
+from wipid_jax.models.model import abstract_batch
 from wipid_jax.training import fitting
+from wipid_jax.training.feed import Feeder
 
 
 def untrained(config: Config, dataset: Dataset) -> Identifier:
   """Only the closed-form parts are fitted to `dataset`. Its answers mean nothing."""
   random = np.random.default_rng(0)
-  recogniser = Recogniser.of(config, len(dataset.people))
-  windows, shape = list_windows(dataset, dataset.spans), dataset.input_shape
-  variables = fitting.fit_closed_form(recogniser, Feeder(dataset), windows, windows)
-  one = jax.ShapeDtypeStruct((1, *shape), np.float32)
-
-  def weights(window):
-    x = recogniser.network_input(variables, transform.prepare(config.input, window))
-    return recogniser.network.init(jax.random.key(0), x, train=False)
-
-  if recogniser.has_network:
-    shapes = jax.eval_shape(weights, one)
+  model, shape = Model.of(config, len(dataset.people)), dataset.input_shape
+  needs, windows = (
+    model.needs(shape, has_csi=dataset.csi is not None),
+    dataset.windows(),
+  )
+  feeder, one = Feeder(dataset, needs), abstract_batch(1, shape, needs)
+  variables = fitting.fit_closed_form(model, config.input, feeder, windows, windows)
+  if network := model.network:
+    x = jax.eval_shape(network.input, variables, one)
+    shapes = jax.eval_shape(network.init, jax.random.key(0), x)
     variables |= jax.tree.map(lambda leaf: _draw(random, leaf.shape), shapes)
-  width = jax.eval_shape(recogniser.apply, variables, one).embedding.shape[1]
+  width = jax.eval_shape(model.apply, variables, one).embedding.shape[1]
   return Identifier(
     config,
     jax.device_put(variables),
     shape,
     random_gallery(weights_hash(variables), dataset.people, width),
     Calibration(spread=0.2, separation=4.0, limit=1.5),
-    dataset.profile,
+    dataset.profile(),
+    needs,
   )
 
 

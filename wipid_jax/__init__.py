@@ -10,7 +10,10 @@ if TYPE_CHECKING:
   from wipid_jax.capture import Capture as Capture
   from wipid_jax.capture import read_capture as read_capture
   from wipid_jax.config import Config as Config
+  from wipid_jax.data import Batch as Batch
   from wipid_jax.data import Dataset as Dataset
+  from wipid_jax.data import Split as Split
+  from wipid_jax.data import folds as folds
   from wipid_jax.data import make_split as make_split
   from wipid_jax.errors import WipidError as WipidError
   from wipid_jax.evaluation.evaluate import evaluate as evaluate
@@ -22,13 +25,16 @@ if TYPE_CHECKING:
   from wipid_jax.models import Outputs as Outputs
   from wipid_jax.models import WiPID as WiPID
   from wipid_jax.recipes import load_config as load_config
-  from wipid_jax.workflows.training import train as train
+  from wipid_jax.training.train import train as train
 
 _HOMES = {
   "Capture": "capture",
   "read_capture": "capture",
   "Config": "config",
+  "Batch": "data",
   "Dataset": "data",
+  "Split": "data",
+  "folds": "data",
   "make_split": "data",
   "WipidError": "errors",
   "evaluate": "evaluation.evaluate",
@@ -40,7 +46,7 @@ _HOMES = {
   "Outputs": "models",
   "WiPID": "models",
   "load_config": "recipes",
-  "train": "workflows.training",
+  "train": "training.train",
 }
 __all__ = sorted(_HOMES)
 

@@ -10,8 +10,35 @@ from wipid_jax.errors import WipidError
 DEFAULT_FALSE_ACCEPT_RATE = 0.05
 
 
-def _ranged(default: Any, low: float, high: float = math.inf) -> Any:
-  return dataclasses.field(default=default, metadata={"range": (low, high)})
+@dataclasses.dataclass(frozen=True, eq=False)
+class Own:
+  """A user's own front end, encoder or optimiser. A run stores only its name."""
+
+  name: str
+  value: Any = None
+
+  @classmethod
+  def of(cls, value: Any) -> "Own":
+    """From the part itself, or from what `Config.flat` made of it."""
+    if isinstance(value, Mapping):
+      return cls(value["own"])
+    name = getattr(value, "__name__", type(value).__name__)
+    fields = vars(value) if dataclasses.is_dataclass(value) else {}
+    sizes = [
+      f"{key}={each!r}"
+      for key, each in fields.items()
+      if isinstance(each, int | float | str) and key != "name"
+    ]
+    return cls(f"{name}({', '.join(sizes)})" if sizes else name, value)
+
+  def __call__(self, *arguments: Any) -> Any:
+    return self.value(*arguments)
+
+
+def _setting(default: Any, about: str, low: float = 0, high: float = math.inf) -> Any:
+  return dataclasses.field(
+    default=default, metadata={"about": about, "range": (low, high)}
+  )
 
 
 class _Section:
@@ -27,77 +54,102 @@ class _Section:
 
 def _unmet(field: dataclasses.Field, value: Any) -> str | None:
   """What the field asks for, if `value` is not that."""
-  if get_origin(field.type) is Literal:
-    choices = get_args(field.type)
+  kind: Any = field.type
+  if Own in get_args(kind):
+    if isinstance(value, Own) or value is field.default:
+      return None
+    kind = get_args(kind)[0]
+  if kind is Own:
+    return "an object, given in Python or in a config file"
+  if get_origin(kind) is Literal:
+    choices = get_args(kind)
     return None if value in choices else f"one of {', '.join(choices)}"
-  if field.type is bool:
+  if kind is bool:
     return None if isinstance(value, bool) else "true or false"
   low, high = field.metadata["range"]
-  several = get_origin(field.type) is tuple
-  kinds = (int, float) if field.type is float else (int,)
+  several = get_origin(kind) is tuple
+  kinds = (int, float) if kind is float else (int,)
   numbers = value if several and isinstance(value, tuple) else (value,)
   if several == isinstance(value, tuple) and numbers:  # noqa: SIM102
     if all(type(number) in kinds and low <= number <= high for number in numbers):
       return None
-  noun = "a number" if field.type is float else "a whole number"
+  noun = "a number" if kind is float else "a whole number"
   limits = f"of {low} or more" if high == math.inf else f"from {low} to {high}"
   return f"{'a list of whole numbers' if several else noun} {limits}"
 
 
 @dataclasses.dataclass(frozen=True)
 class InputConfig(_Section):
-  """What happens to raw amplitudes before the network, in this order.
+  """What happens to a window before the encoder, in this order.
 
-  Attributes:
-    normalise_gain: Divide each packet by its mean amplitude.
-    smoothing: Packets in a moving average; 1 is none.
-    lowpass: A Butterworth filter's cutoff as a share of the Nyquist rate; 0 is none.
-    max_length: Average neighbouring packets until at most so many are left; 0 is all.
-    scaling: How channels are scaled, as fitted on the training part.
-    components: How many principal components `scaling="pca"` keeps.
+  A front end of the user's own replaces all but the scaling.
   """
 
-  normalise_gain: bool = False
-  smoothing: int = _ranged(5, 1)
-  lowpass: float = _ranged(0.0, 0, 0.99)
-  max_length: int = _ranged(0, 0)
-  scaling: Literal["minmax", "standard", "whiten", "pca"] = "minmax"
-  components: int = _ranged(20, 1)
+  frontend: Literal["amplitude", "phase", "doppler"] | Own = _setting(
+    "amplitude", "What the model sees: amplitude, phase or doppler."
+  )
+  normalise_gain: bool = _setting(False, "Divide each packet by its mean amplitude.")
+  smoothing: int = _setting(5, "Steps in a moving average; 1 is none.", 1)
+  lowpass: float = _setting(
+    0.0,
+    "A Butterworth filter's cutoff, as a share of the Nyquist rate; 0 is none.",
+    0,
+    0.99,
+  )
+  max_length: int = _setting(
+    0, "Average neighbouring steps until at most so many are left; 0 keeps all."
+  )
+  scaling: Literal["minmax", "standard", "whiten", "pca"] = _setting(
+    "minmax", "Fitted to the training part's channels: minmax, standard, whiten or pca."
+  )
+  components: int = _setting(20, "How many principal components pca keeps.", 1)
 
 
 @dataclasses.dataclass(frozen=True)
 class ModelConfig(_Section):
-  """The network. All but `name`, `statistics` and `dtype` concern WiPID alone.
-
-  Attributes:
-    name: WiPID, a network that the paper compares it with, or a classical model.
-    autoencoder: Whether its output replaces the input, is added to it, or is left out.
-    autoencoder_widths: Channels after the first and the second encoder layer.
-    width: Channels after PWConv.
-    stages: The paper's N.
-    stage_widths: Channels after each stage; the last serves any further stages.
-    fusion_pool: How ECA sums up a channel.
-    head: The paper's linear layer on the mean over time, or cosines to a projection
-      of the mean and the deviation.
-    embedding_width: The width of that projection.
-    statistics: The share of the embedding and the logits that comes straight from
-      the window's statistics. At 1 there is no network.
-    dtype: What the network computes in. Parameters and statistics stay float32.
-  """
+  """The model. From `autoencoder` to `embedding_width` it concerns WiPID alone."""
 
   name: Literal[
     "wipid", "transformer", "resnet", "fasternet", "densenet", "lda", "svm", "wipin"
-  ] = "wipid"
-  autoencoder: Literal["replace", "residual", "none"] = "replace"
-  autoencoder_widths: tuple[int, ...] = _ranged((128, 256), 1)
-  width: int = _ranged(128, 4)
-  stages: int = _ranged(3, 0)
-  stage_widths: tuple[int, ...] = _ranged((192, 256, 384, 512), 4)
-  fusion_pool: Literal["std", "mean", "max"] = "std"
-  head: Literal["linear", "cosine"] = "linear"
-  embedding_width: int = _ranged(128, 1)
-  statistics: float = _ranged(0.0, 0, 1)
-  dtype: Literal["float32", "bfloat16"] = "float32"
+  ] = _setting(
+    "wipid",
+    "An encoder (wipid, transformer, resnet, fasternet, densenet), or a closed-form "
+    "model (lda, svm, wipin).",
+  )
+  autoencoder: Literal["replace", "residual", "none"] = _setting(
+    "replace", "Its output can replace the input, be a residual, or be none."
+  )
+  autoencoder_widths: tuple[int, ...] = _setting(
+    (128, 256), "Channels after the autoencoder's first and second layer.", 1
+  )
+  width: int = _setting(128, "Channels after PWConv.", 4)
+  stages: int = _setting(3, "The paper's N.")
+  stage_widths: tuple[int, ...] = _setting(
+    (192, 256, 384, 512), "Channels after each stage; the last serves any further.", 4
+  )
+  fusion_pool: Literal["std", "mean", "max"] = _setting(
+    "std", "How ECA sums up a channel: std, mean or max."
+  )
+  embedding_width: int = _setting(
+    128, "For a cosine head, WiPID projects its mean and deviation to this width.", 1
+  )
+  head: Literal["linear", "cosine"] = _setting(
+    "linear", "From the embedding to logits: linear, as in the paper, or cosine."
+  )
+  statistics: float = _setting(
+    0.0,
+    "The share of the embedding and the logits that comes from the window's whitened "
+    "statistics. At 1 there is no network.",
+    0,
+    1,
+  )
+  dtype: Literal["float32", "bfloat16"] = _setting(
+    "float32", "What a shipped encoder computes in: float32 or bfloat16."
+  )
+  encoder: Own | None = _setting(None, "A Linen module of your own, in place of name.")
+  blend_own: bool = _setting(
+    False, "Blend the statistics into a network that has a part of your own too."
+  )
 
   def __post_init__(self) -> None:
     super().__post_init__()
@@ -108,63 +160,65 @@ class ModelConfig(_Section):
         "config.model.width and stage_widths must be multiples of 4, "
         "because MixConv divides the channels into four groups."
       )
+    module = self.encoder and self.encoder.value
+    if module and (isinstance(module, type) or not hasattr(module, "scope")):
+      raise WipidError(
+        f"The encoder {self.encoder.name} is no instance of a Linen module. "
+        "Give one, as in Mine()."
+      )
 
 
 @dataclasses.dataclass(frozen=True)
 class AugmentConfig(_Section):
-  """Random changes to training windows.
+  """Random changes to training windows."""
 
-  Attributes:
-    crop: Start each window anywhere in its range of packets.
-    resample: Draw a window's packets with replacement, keeping their order.
-    offset: The deviation of a constant added to each scaled channel.
-  """
-
-  crop: bool = False
-  resample: bool = False
-  offset: float = _ranged(0.0, 0)
+  crop: bool = _setting(False, "Start each window anywhere in its range of packets.")
+  resample: bool = _setting(
+    False,
+    "Draw a window's packets with replacement, in order. Not for doppler or a front "
+    "end of your own, since it distorts motion.",
+  )
+  offset: float = _setting(0.0, "The deviation of a constant added to each channel.")
 
 
 @dataclasses.dataclass(frozen=True)
 class TrainConfig(_Section):
-  """The optimiser and the loss.
+  """The optimiser and the loss."""
 
-  Attributes:
-    epochs: Passes over the training windows.
-    epoch_windows: An epoch draws at least so many windows, however few there are.
-    batch_size: Windows in a step, over all devices.
-    learning_rate: Adam's rate, or the schedule's peak.
-    schedule: Constant, or a warm-up over a tenth of the steps and a cosine decay.
-    weight_decay: Decoupled, as in AdamW.
-    margin: By how much the right person's cosine must lead; for the cosine head.
-    reconstruction_weight: The weight of the autoencoder's mean squared error.
-    keep: The epoch whose weights become the model: the best by validation, or the last.
-    windows_per_person: Train on so many of each person's windows only; 0 is all.
-  """
-
-  epochs: int = _ranged(80, 1)
-  epoch_windows: int = _ranged(0, 0)
-  batch_size: int = _ranged(32, 2)
-  learning_rate: float = _ranged(1e-3, 0)
-  schedule: Literal["constant", "cosine"] = "constant"
-  weight_decay: float = _ranged(0.0, 0)
-  margin: float = _ranged(0.0, 0, 1)
-  reconstruction_weight: float = _ranged(1.0, 0)
-  keep: Literal["best", "last"] = "best"
-  windows_per_person: int = _ranged(0, 0)
+  epochs: int = _setting(80, "Passes over the training windows.", 1)
+  epoch_windows: int = _setting(0, "An epoch draws at least so many windows.")
+  batch_size: int = _setting(32, "Windows in a step, over all devices.", 2)
+  learning_rate: float = _setting(1e-3, "AdamW's rate, or the schedule's peak.")
+  schedule: Literal["constant", "cosine"] = _setting(
+    "constant",
+    "constant, or cosine: a warm-up over a tenth of the steps, then a decay.",
+  )
+  weight_decay: float = _setting(0.0, "AdamW's.")
+  margin: float = _setting(
+    0.0, "By how much the right person's cosine must lead; for the cosine head.", 0, 1
+  )
+  reconstruction_weight: float = _setting(
+    1.0, "The weight of the autoencoder's mean squared error."
+  )
+  keep: Literal["best", "last"] = _setting(
+    "best", "The epoch whose weights become the model: best by validation, or last."
+  )
+  windows_per_person: int = _setting(0, "Train on so many of each person's; 0 is all.")
+  optimiser: Own | None = _setting(
+    None, "An Optax optimiser, or a function from the number of steps to one."
+  )
 
 
 @dataclasses.dataclass(frozen=True)
 class CalibrationConfig(_Section):
-  """How the threshold for "unknown" is found.
+  """How the threshold for "unknown" is found."""
 
-  Attributes:
-    folds: Train so many times more, each time without one group of the people, to see
-      how they score as strangers. With 1 nothing more is trained, and the threshold
-      is a stricter estimate.
-  """
-
-  folds: int = _ranged(2, 1)
+  folds: int = _setting(
+    2,
+    "Train so many times more, each without one group of the people, to see how they "
+    "score as strangers. With 1 the threshold is a stricter estimate.",
+    1,
+  )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -177,27 +231,73 @@ class Config:
   train: TrainConfig = TrainConfig()
   calibration: CalibrationConfig = CalibrationConfig()
 
-  def flat(self) -> dict[str, Any]:
+  def settings(self) -> dict[str, Any]:
     """Every setting by its dotted key, such as `train.epochs`."""
     return {
       f"{section}.{name}": value
-      for section, values in dataclasses.asdict(self).items()
-      for name, value in values.items()
+      for section, values in vars(self).items()
+      for name, value in vars(values).items()
     }
+
+  def flat(self) -> dict[str, Any]:
+    """As `settings`, fit for JSON: a part of the user's own is only its name."""
+    return {
+      key: {"own": value.name} if isinstance(value, Own) else value
+      for key, value in self.settings().items()
+    }
+
+  def own_parts(self) -> dict[str, Own]:
+    """The user's front end and encoder, by their keys."""
+    parts = {"input.frontend": self.input.frontend, "model.encoder": self.model.encoder}
+    return {key: part for key, part in parts.items() if isinstance(part, Own)}
 
   def updated(self, settings: Mapping[str, Any]) -> "Config":
     """A copy with some settings changed, as in `{"train.epochs": 5}`."""
-    known, sections = self.flat(), dataclasses.asdict(self)
+    sections = {section: dict(vars(values)) for section, values in vars(self).items()}
     for key, value in settings.items():
-      if key not in known:
+      if key not in ABOUT:
         raise WipidError(
           f"There is no setting config.{key}. `wipid train --help` lists them."
         )
+      if key in _OPEN_TO_OWN and not isinstance(value, str | Own | None):
+        value = Own.of(value)
       section, name = key.split(".")
       sections[section][name] = tuple(value) if isinstance(value, list) else value
     return Config(**{s: type(getattr(self, s))(**sections[s]) for s in sections})
 
+  def with_parts(self, **parts: Any) -> "Config":
+    """With a `frontend`, an `encoder` or an `optimiser`. None changes nothing."""
+    keys = {key.split(".")[1]: key for key in _OPEN_TO_OWN}
+    return self.updated(
+      {keys[n]: part for n, part in parts.items() if part is not None}
+    )
 
+  def as_trained(self) -> "Config":
+    """Without the settings that its parts leave unused."""
+    unused: dict[str, Any] = {}
+    has_network = self.model.encoder or self.model.statistics < 1
+    if self.own_parts() and has_network and not self.model.blend_own:
+      unused["model.statistics"] = 0.0
+    if self.input.frontend not in ("amplitude", "phase"):
+      unused["augment.resample"] = False
+    return self.updated(unused)
+
+  @classmethod
+  def stored(cls, settings: Mapping[str, Any], version: int) -> "Config":
+    """From `flat`, in a run of that format."""
+    config = cls().updated(settings)
+    if version == 1 and config.model.name != "wipid":  # Only WiPID had a choice.
+      return config.updated({"model.head": "linear"})
+    return config
+
+
+_OPEN_TO_OWN = ("input.frontend", "model.encoder", "train.optimiser")
+# What each setting means.
+ABOUT = {
+  f"{section}.{field.name}": field.metadata["about"]
+  for section, values in vars(Config()).items()
+  for field in dataclasses.fields(values)
+}
 # Whitened statistics alone. They show how far apart a few people lie.
 STATISTICS = Config(InputConfig(normalise_gain=True), ModelConfig(statistics=1.0))
 # The linear baseline that stands beside every score.

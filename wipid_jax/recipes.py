@@ -1,10 +1,11 @@
 """Loads `ml_collections` config files, named or the user's own."""
 
-import dataclasses
-import runpy
+import sys
 from collections.abc import Mapping
 from importlib import resources
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from ml_collections import ConfigDict
@@ -16,13 +17,26 @@ from wipid_jax.storage import PathLike
 
 def base_config(config: Config | None = None) -> ConfigDict:
   """Every setting, by default at the paper's value, for a config file to start from."""
-  return ConfigDict(dataclasses.asdict(config or Config())).lock()
+  sections = {name: vars(values) for name, values in vars(config or Config()).items()}
+  # A front end may be a name or a function. `Config` checks every type.
+  return ConfigDict(
+    {n: ConfigDict(v, type_safe=False) for n, v in sections.items()}
+  ).lock()
 
 
 def named_configs() -> dict[str, Path]:
   """The files of the recipes that ship with the package."""
   folder = Path(str(resources.files("wipid_jax.configs")))
   return {path.stem: path for path in sorted(folder.glob("[!_]*.py"))}
+
+
+def _module(path: Path) -> ModuleType:
+  """It stays imported, since the functions in it may be called later."""
+  loader = SourceFileLoader(f"wipid_config_{path.stem}", str(path))
+  module = sys.modules[loader.name] = ModuleType(loader.name)
+  module.__file__ = str(path)
+  exec(loader.source_to_code(path.read_bytes(), str(path)), vars(module))
+  return module
 
 
 def load_config(
@@ -41,7 +55,7 @@ def load_config(
       f"There is no config {name}. Give a file, or one of {', '.join(named)}."
     )
   try:
-    sections = ConfigDict(runpy.run_path(str(path))["get_config"]())
+    sections = _module(path).get_config()
     config = Config().updated(
       {
         f"{section}.{key}": value

@@ -24,7 +24,7 @@ _DRAFT = ".wipid-draft-"
 _RESERVED = {
   "run.json": ("run", ("model", "checkpoints", "tensorboard", "calibration")),
   "model.json": ("run", ("weights.npz", "people.npz", "impostors.npz")),
-  "dataset.json": ("dataset", ("amplitude.npy", "time.npy")),
+  "dataset.json": ("dataset", ("amplitude.npy", "time.npy", "csi.npy")),
 }
 
 
@@ -74,9 +74,9 @@ def make_private(folder: Path) -> None:
 
 
 @contextlib.contextmanager
-def atomic_file(path: PathLike) -> Iterator[IO[bytes]]:
+def atomic_file(path: PathLike, *, gallery: bool = False) -> Iterator[IO[bytes]]:
   """Yields a binary file that replaces `path` once the block ends without error."""
-  require_unreserved(path)
+  require_unreserved(path, gallery=gallery)
   target = Path(path).resolve()
   with _draft_in(target.parent) as draft:
     with open(draft, "xb", opener=private_opener) as file:
@@ -106,17 +106,18 @@ def atomic_folder(path: PathLike, *, reserved: bool = False) -> Iterator[Path]:
     draft.replace(target)
 
 
-def require_unreserved(path: PathLike) -> None:
-  """Refuses a path that is a run's or a dataset's own, however it is spelled."""
+def require_unreserved(path: PathLike, *, gallery: bool = False) -> None:
+  """Refuses a run's or a dataset's own path and, unless that is meant, a gallery's."""
   target = Path(path).resolve()
-  if holds_windows(target):
-    raise WipidError(f"{path} is a dataset, and stays as it is. Choose another name.")
+  is_gallery = not gallery and "about.npy" in _members(target)
+  if is_gallery or holds_windows(target):
+    kind = "gallery" if is_gallery else "dataset"
+    raise WipidError(f"{path} is a {kind}, and stays as it is. Choose another name.")
   for part in (target, *target.parents):
     for manifest, (kind, names) in _RESERVED.items():
       if part.name.lower() in (manifest, *names) and _is(part.parent / manifest, kind):
         raise WipidError(
-          f"{path} belongs to the {kind} in {part.parent}, and stays as it is. "
-          "Choose another name."
+          f"{path} belongs to a {kind}, and stays as it is. Choose another name."
         )
 
 
@@ -130,13 +131,17 @@ def _is(path: Path, kind: str) -> bool:
 
 def holds_windows(path: Path) -> bool:
   """Whether `path` is a dataset in the form of a `.npz`."""
+  return {"csi.npy", "person.npy"} <= _members(path)
+
+
+def _members(path: Path) -> set[str]:
   if not path.is_file():
-    return False
+    return set()
   try:
     with zipfile.ZipFile(path) as archive:
-      return {"csi.npy", "person.npy"} <= set(archive.namelist())
+      return set(archive.namelist())
   except (OSError, zipfile.BadZipFile):
-    return False
+    return set()
 
 
 def require_vacant(path: PathLike) -> None:

@@ -1,5 +1,6 @@
 """Phrases that several messages share."""
 
+import re
 from collections.abc import Iterable
 
 import natsort
@@ -25,3 +26,13 @@ def describe_entry(name: str | None) -> str:
 def printable(text: str) -> str:
   """A user's text for one line of a terminal, with control characters spelled out."""
   return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def as_flags(message: str) -> str:
+  """For the command line. The library writes an argument as `seed=` or `seed=1`."""
+
+  def flag(match: re.Match[str]) -> str:
+    name, value = {"dataset": "data"}.get(match[1], match[1]), match[2].strip("'")
+    return f"--{name}" if value in ("", "True") else f"--{name}={value}"
+
+  return re.sub(r"`([a-z][\w.]*)=([^`]*)`", flag, message)

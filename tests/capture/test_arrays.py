@@ -93,7 +93,7 @@ def test_axes_may_come_in_any_order(saved, array, axes):
   ],
 )
 def test_unclear_axes_are_asked_for(saved, shape, axes):
-  with pytest.raises(WipidError, match="--axes"):
+  with pytest.raises(WipidError, match="`axes="):
     read_capture(saved("npy", a=np.ones(shape)), axes=axes)
 
 
@@ -102,7 +102,7 @@ def test_a_key_is_needed_only_among_several_matrices(saved, kind):
   assert len(read_capture(saved(kind, csi=CSI, time=np.arange(40), label=3))) == 40
   path = saved(kind, amplitude=AMPLITUDE, phase=np.angle(CSI))
   for key in (None, "csi"):
-    with pytest.raises(WipidError, match="--key with one of amplitude, phase"):
+    with pytest.raises(WipidError, match="`key=` with one of amplitude, phase"):
       read_capture(path, key=key)
   assert_array_equal(read_capture(path, key="amplitude").amplitude, AMPLITUDE)
 

@@ -86,7 +86,7 @@ def test_nexmon_groups_cores_and_streams_into_packets(read):
 
 @pytest.mark.parametrize("chip", [None, "4360", "4358", "4366c0"])
 def test_nexmon_asks_for_the_right_chip(read, chip):
-  with pytest.raises(WipidError, match=r"capture\.bin.*Pass --chip"):
+  with pytest.raises(WipidError, match=r"capture\.bin.*Pass `chip=`"):
     read(pcap_header(), pcap_record(nexmon_frame(random_csi(64))), chip=chip)
 
 

@@ -33,7 +33,7 @@ def dataset_of(rows, window=20):
     segments.append(Segment(start, stop, **fields))
     start = stop
   amplitude = np.zeros((start, 1, 1), np.float32)
-  return Dataset(amplitude, np.zeros(start), tuple(segments), window, "")
+  return Dataset(amplitude, np.zeros(start), tuple(segments), window)
 
 
 def labels_of(path):

@@ -7,7 +7,7 @@ import pytest
 
 from tests.data.builders import dataset_of
 from wipid_jax.capture import Capture
-from wipid_jax.data import CaptureProfile, Dataset, cut_windows, list_windows
+from wipid_jax.data import CaptureProfile, Dataset, cut_windows
 from wipid_jax.errors import WipidError
 
 CSI = np.random.default_rng(0).uniform(1, 2, (4, 2, 3, 16)).astype(np.float32)
@@ -19,7 +19,7 @@ def test_saved_windows_and_names_come_back_unchanged(tmp_path, name):
   original = Dataset.from_arrays(CSI, PEOPLE, session=[1, 1, 2, 2])
   original.save(tmp_path / name)
   dataset = Dataset.open(tmp_path / name)
-  windows = list_windows(dataset, dataset.spans)
+  windows = dataset.windows()
   np.testing.assert_array_equal(cut_windows(dataset.amplitude, windows.start, 16), CSI)
   assert dataset.people == ("007", "p9", "p10", "张伟")
   assert [dataset.people[index] for index in windows.person] == PEOPLE
@@ -70,7 +70,7 @@ def test_a_cut_file_is_reported(tmp_path, name, size):
 
 def test_pickles_newer_formats_and_other_folders_are_refused(tmp_path):
   np.savez(tmp_path / "pickle.npz", csi=CSI, person=np.array(PEOPLE, object))
-  np.savez(tmp_path / "newer.npz", csi=CSI, person=PEOPLE, version=2)
+  np.savez(tmp_path / "newer.npz", csi=CSI, person=PEOPLE, version=3)
   cases = {"pickle.npz": "plain strings", "newer.npz": "Upgrade", "": "wipid convert"}
   for name, message in cases.items():
     with pytest.raises(WipidError, match=message):
@@ -90,14 +90,14 @@ PROFILE = CaptureProfile("intel5300", (20,), 20.0, 100.0)
 def test_a_profile_covers_the_given_spans_only():
   rows = [{"person": "a", "rate_hz": r, "bandwidth": r // 5} for r in (100, 200, 400)]
   dataset = dataset_of(rows)
-  profile = CaptureProfile.of(dataset, dataset.spans[:2])
-  assert profile == CaptureProfile(None, (20, 40), 100, 200)
+  profile = dataset.profile(dataset.spans[:2])
+  assert profile == CaptureProfile(None, (20, 40), 100, 200, level=0.0)
   assert CaptureProfile.from_json(json.loads(json.dumps(profile.to_json()))) == profile
 
 
 def test_rates_within_a_factor_of_two_and_unknowns_pass():
   for capture in (capture_at(10.1), capture_at(199), capture_at(np.inf, 0, "")):
-    PROFILE.check(capture, "x.dat")
+    PROFILE.check_capture(capture, "x.dat")
   CaptureProfile().check(PROFILE, "x.dat")
 
 
@@ -112,7 +112,7 @@ def test_rates_within_a_factor_of_two_and_unknowns_pass():
 )
 def test_a_capture_unlike_the_training_data_is_refused(capture, message):
   with pytest.raises(WipidError, match=f"x.dat was captured {message}"):
-    PROFILE.check(capture, "x.dat")
+    PROFILE.check_capture(capture, "x.dat")
 
 
 def test_converting_needs_no_jax():

@@ -4,8 +4,8 @@ import pytest
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from wipid_jax.capture import IntelDecoder, concatenate
-from wipid_jax.data import Dataset, channel
-from wipid_jax.data.simulate import simulate, simulate_log
+from wipid_jax.data import Dataset
+from wipid_jax.data.simulate import channel, simulate, simulate_log
 
 
 def features(person, session, recording, packets=200):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from tests.data.builders import dataset_of
-from wipid_jax.data import Dataset, Split, list_windows, make_split
+from wipid_jax.data import Dataset, Split, make_split
 from wipid_jax.errors import WipidError
 
 
@@ -87,7 +87,7 @@ def test_time_keeps_ready_cut_windows_whole_and_in_order():
   dataset = Dataset.from_arrays(np.ones((7, 1, 1, 20)), ["a"] * 7, recording=[0] * 7)
   split = make_split(dataset)
   parts = split.train, split.validation, split.test
-  starts = [list_windows(dataset, part).start.tolist() for part in parts]
+  starts = [dataset.windows(part).start.tolist() for part in parts]
   assert starts == [[0, 20, 40, 60, 80], [100], [120]]
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from tests.data.builders import dataset_of
 from wipid_jax.capture import Capture
-from wipid_jax.data import Span, capture_windows, cut_windows, list_windows
+from wipid_jax.data import Needs, Span, capture_windows, cut_windows
 
 
 def cut_by_hand(amplitude, starts, length):
@@ -42,29 +42,37 @@ def test_without_filling_a_window_is_a_plain_slice():
 def test_windows_and_their_crops_stay_inside_their_span():
   rows = [{"person": "p10", "event": "e"}] * 2 + [{"person": "p2"}]
   spans = [Span(0, 10, 55), Span(1, 100, 120), Span(2, 200, 219), Span(2, 250, 270)]
-  windows = list_windows(dataset_of(rows), spans)
+  windows = dataset_of(rows).windows(spans)
   assert windows.start.tolist() == [10, 30, 100, 250]
   assert windows.first.tolist() == [10, 10, 100, 250]
   assert windows.last.tolist() == [35, 35, 100, 250]
   assert windows.person.tolist() == [1, 1, 1, 0]
   assert windows.recording.tolist() == [0, 0, 0, 1]
   assert windows[windows.person == 0].segment.tolist() == [2]
-  assert len(list_windows(dataset_of(rows), [])) == 0
+  assert len(dataset_of(rows).windows([])) == 0
 
 
 @pytest.mark.parametrize(("gap", "firsts"), [(2.0, [1, 11, 21]), (2.1, [1, 16])])
 def test_no_window_spans_a_gap_of_more_than_two_seconds(gap, firsts):
   time = np.r_[np.zeros(15), np.full(15, gap)]
-  assert capture_windows(numbered(30, time=time), 10)[:, 0, 0, 0].tolist() == firsts
+  assert (
+    capture_windows(numbered(30, time=time), 10, Needs()).amplitude[:, 0, 0, 0].tolist()
+    == firsts
+  )
 
 
 def test_interleaved_bandwidths_are_not_mixed():
   capture = numbered(9, bandwidth=np.array([20, 40, 40] * 3))
-  assert capture_windows(capture, 3)[:, 0, 0].tolist() == [[2, 3, 5], [6, 8, 9]]
+  assert capture_windows(capture, 3, Needs()).amplitude[:, 0, 0].tolist() == [
+    [2, 3, 5],
+    [6, 8, 9],
+  ]
 
 
 def test_nine_tenths_of_a_window_is_padded_and_less_is_not():
-  assert capture_windows(numbered(18), 20)[0, 0, 0, -4:].tolist() == [17, 18, 17, 16]
-  assert capture_windows(numbered(17), 20).shape == (0, 1, 1, 20)
-  assert capture_windows(numbered(0), 20).shape == (0, 1, 1, 20)
-  assert len(capture_windows(numbered(39), 20)) == 1
+  assert capture_windows(numbered(18), 20, Needs()).amplitude[
+    0, 0, 0, -4:
+  ].tolist() == [17, 18, 17, 16]
+  assert capture_windows(numbered(17), 20, Needs()).amplitude.shape == (0, 1, 1, 20)
+  assert capture_windows(numbered(0), 20, Needs()).amplitude.shape == (0, 1, 1, 20)
+  assert len(capture_windows(numbered(39), 20, Needs()).amplitude) == 1

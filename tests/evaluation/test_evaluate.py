@@ -10,13 +10,13 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 import wipid_jax
 from tests.runs import WINDOW, toy_dataset
 from wipid_jax import WipidError
-from wipid_jax.data import Dataset, cut_windows, list_windows, seen
-from wipid_jax.run import Run
+from wipid_jax.data import Dataset, cut_windows, seen
+from wipid_jax.training.run import Run
 
 
 def windows_of(dataset, spans):
   """Amplitudes `[N, A, S, T]` and people `[N]`."""
-  windows = list_windows(dataset, spans)
+  windows = dataset.windows(spans)
   return cut_windows(dataset.amplitude, windows.start, dataset.window), windows.person
 
 

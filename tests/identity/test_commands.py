@@ -213,3 +213,16 @@ def test_a_gallery_starts_from_the_runs_people(
   assert "holds 9 people" in enroll("--from_run", "--person=x", new_log(STRANGER)).out
   trained_on = (simulated_data.parent / "logs" / "sim01").rglob("*.dat")
   assert "already enrolled as sim01" in enroll("--person=y", *trained_on).refusal
+
+
+def test_the_empty_room_changes_nobodys_threshold(enroll, predict, gallery, new_log):
+  enroll("--from_run")
+  before = predict(gallery, "--json", new_log(0)).json
+  enroll("--empty", new_log(None), new_log(None, 1))
+  assert predict(gallery, "--json", new_log(0)).json == before
+
+
+def test_likely_mix_ups_get_a_note(enroll, new_log):
+  enroll("--person=José", new_log(0), new_log(0, 1))
+  assert "unlike the earlier ones" in enroll("--person=José", new_log(3)).err
+  assert "Jose and José count as different" in enroll("--person=Jose", new_log(1)).err

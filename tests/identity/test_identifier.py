@@ -10,8 +10,8 @@ import pytest
 import wipid_jax
 from tests.runs import toy_dataset
 from wipid_jax import WipidError
-from wipid_jax.data import cut_windows, list_windows
-from wipid_jax.run import Run
+from wipid_jax.data import cut_windows
+from wipid_jax.training.run import Run
 
 WINDOWS = np.random.default_rng(0).uniform(1, 3, (4, 2, 4, 16)).astype(np.float32)
 
@@ -65,7 +65,7 @@ def test_apply_survives_export(identifier, logits):
 
 def test_a_centroid_is_the_mean_embedding_of_training_windows(tiny_run):
   identifier, dataset = wipid_jax.load(tiny_run), toy_dataset()
-  train = list_windows(dataset, Run.open(tiny_run).split.train)
+  train = dataset.windows(Run.open(tiny_run).split.train)
   # Seven at a time leaves the last batch short.
   found = identifier.embed(cut_windows(dataset.amplitude, train.start, 16), 7)
   means = [found[train.person == person].mean(axis=0) for person in range(3)]

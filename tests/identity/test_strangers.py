@@ -9,8 +9,8 @@ import wipid_jax
 from tests.runs import WINDOW
 from tools import strangers
 from wipid_jax import Capture
-from wipid_jax.data.convert import convert
 from wipid_jax.data.simulate import simulate, simulate_log
+from wipid_jax.ingest.convert import convert
 
 STATISTICS = wipid_jax.load_config("default", {"model.statistics": 1.0})
 NETWORK = {"model.autoencoder": "none", "model.width": 8, "model.stages": 0}

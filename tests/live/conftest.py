@@ -4,17 +4,19 @@ import pytest
 
 import wipid_jax
 from tests.live.rig import Bench, Live
-from wipid_jax import run
-from wipid_jax.identity.calibration import Calibration
 
 
 @pytest.fixture(scope="session")
-def live_run(linear_run, tmp_path_factory):
-  """`linear_run` with a set threshold, since calibrating on so few is erratic."""
-  model = tmp_path_factory.mktemp("live") / run.MODEL
-  model.mkdir()
-  calibration = Calibration(spread=1e-3, separation=0.01, limit=170)  # About 0.5.
-  dataclasses.replace(wipid_jax.load(linear_run), calibration=calibration).write(model)
+def live_run(simulated_data, tmp_path_factory):
+  """A closed-form model, with a set limit: calibrating on so few is erratic."""
+  folder = tmp_path_factory.mktemp("live")
+  config = wipid_jax.load_config(
+    "default", {"model.statistics": 1.0, "calibration.folds": 1}
+  )
+  trained = wipid_jax.train(wipid_jax.Dataset.open(simulated_data), folder, config)
+  calibration = dataclasses.replace(trained.calibration, limit=4.0)
+  (model := tmp_path_factory.mktemp("lenient") / "model").mkdir()
+  dataclasses.replace(trained, calibration=calibration).write(model)
   return model.parent
 
 

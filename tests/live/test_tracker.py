@@ -19,7 +19,7 @@ from tests.live.rig import (
   visit,
 )
 from tests.runs import WINDOW
-from wipid_jax.data.convert import convert
+from wipid_jax.ingest.convert import convert
 from wipid_jax.live.sources import Chunk, Stream
 
 

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from wipid_jax.capture import Capture
-from wipid_jax.data import capture_windows
+from wipid_jax.data import Needs, capture_windows
 from wipid_jax.live.windower import Windower
 
 
@@ -39,8 +39,10 @@ def test_every_fourth_window_is_the_files_through_gaps_and_other_bandwidths(
     bandwidth=np.where(np.arange(1000) % 7 == 3, 40, 20),
   )
   windows = [w.packets for w in slide(capture, length, seed) if w.step % 4 == 0]
-  cut = np.concatenate([capture_windows(window, length) for window in windows])
-  assert_array_equal(cut, capture_windows(capture, length))
+  cut = np.concatenate(
+    [capture_windows(window, length, Needs()).amplitude for window in windows]
+  )
+  assert_array_equal(cut, capture_windows(capture, length, Needs()).amplitude)
 
 
 def test_windows_advance_by_a_quarter_and_know_their_last_packet():

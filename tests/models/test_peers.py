@@ -21,17 +21,17 @@ from wipid_jax.models import peers
   ],
 )
 def test_peer_trains_on_the_shortest_odd_window_in_bfloat16(peer, width):
-  module = peer(7, ModelConfig(dtype="bfloat16"))
-  x = jax.ShapeDtypeStruct((2, 3, 5, 17), np.float32)
+  module = peer(ModelConfig(dtype="bfloat16"))
+  x = jax.ShapeDtypeStruct((2, 17, 15), np.float32)
   init = functools.partial(module.init_with_output, train=True)
   out, variables = jax.eval_shape(init, jax.random.key(0), x)
-  assert (out.logits.shape, out.embedding.shape) == ((2, 7), (2, width))
+  assert out.shape == (2, width)
   assert {leaf.dtype.name for leaf in jax.tree.leaves((out, variables))} == {"float32"}
 
 
 def test_resnet_has_the_size_of_the_usual_resnet18_over_one_axis():
-  x = jax.ShapeDtypeStruct((1, 1, 3, 224), np.float32)
-  params = shapes_of(peers.ResNet18(1000), x, train=False)["params"]
+  x = jax.ShapeDtypeStruct((1, 224, 3), np.float32)
+  params = shapes_of(peers.ResNet18(), x, train=False)["params"]
   # torchvision's 11,689,512, with one row of each 3 x 3 kernel and of the 7 x 7.
-  square, stem = 10_985_472, 9_408
-  assert count(params) == 11_689_512 - square * 2 // 3 - stem * 6 // 7
+  square, stem, head = 10_985_472, 9_408, 513_000
+  assert count(params) == 11_689_512 - square * 2 // 3 - stem * 6 // 7 - head

@@ -5,8 +5,8 @@ import pytest
 
 import wipid_jax
 from tests.runs import TINY, toy_dataset
-from wipid_jax import devices, feed
-from wipid_jax.training import step
+from wipid_jax import devices
+from wipid_jax.training import feed, step
 
 
 class Dispatched(Exception):

@@ -11,7 +11,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import wipid_jax
 from tests.runs import TINY, finish, python, tiny_training, toy_dataset
 from wipid_jax.data import Dataset
-from wipid_jax.run import Run
+from wipid_jax.training.run import Run
 
 
 def contents(folder):
@@ -85,7 +85,7 @@ def test_a_hand_made_split_is_not_mistaken_for_the_stored_one(toy_data, tiny_run
 
 
 def test_a_second_training_at_once_is_refused(toy_data, tiny_run, tmp_path, wipid):
-  with dataclasses.replace(Run.open(tiny_run), folder=tmp_path / "run").claimed():
+  with dataclasses.replace(Run.open(tiny_run), folder=tmp_path / "run").claimed(None):
     second = wipid(*tiny_training(toy_data, tmp_path / "run"))
   assert "Another process is training" in second.refusal
 

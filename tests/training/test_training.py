@@ -9,10 +9,9 @@ from scipy import special
 
 import wipid_jax
 from tests.runs import TINY, tiny_training, toy_dataset
-from wipid_jax import feed
-from wipid_jax.data import Dataset, cut_windows, list_windows, make_split
-from wipid_jax.run import Run
-from wipid_jax.training import step
+from wipid_jax.data import Dataset, cut_windows, make_split
+from wipid_jax.training import feed, step
+from wipid_jax.training.run import Run
 
 
 def tiny(**settings):
@@ -21,9 +20,9 @@ def tiny(**settings):
 
 def validation_loss(folder, dataset):
   identifier = wipid_jax.load(folder)
-  windows = list_windows(dataset, Run.open(folder).split.validation)
+  windows = dataset.windows(Run.open(folder).split.validation)
   out = feed.Feeder(dataset).outputs(
-    identifier.recogniser, identifier.variables, windows.start
+    identifier.model, identifier.variables, windows.start
   )
   return -special.log_softmax(out.logits, 1)[range(len(windows)), windows.person].mean()
 
@@ -35,10 +34,19 @@ def with_amplitude(dataset, spans, change):
   return dataclasses.replace(dataset, amplitude=amplitude)
 
 
-def test_the_network_learns_its_people(tiny_run):
-  losses = [row["loss"] for row in Run.open(tiny_run).history()]
-  assert losses[-1] < losses[0] / 2
-  assert wipid_jax.evaluate(tiny_run).closed_set.accuracy > 0.9
+def test_the_network_learns_people_whom_its_first_weights_cannot_tell_apart(tmp_path):
+  # Everyone has the same mean and deviation, and differs only in rhythm.
+  random, person = np.random.default_rng(0), np.arange(120) % 3
+  turns = np.array([1, 3, 6])[person, None, None, None] * np.arange(16) / 16
+  windows = 3 + np.sin(2 * np.pi * (turns + random.random((120, 2, 4, 1))))
+  dataset = Dataset.from_arrays(windows, person)
+  scores = {}
+  for rate in (0.0, 0.01):
+    config = tiny(learning_rate=rate, epochs=25)
+    identifier = wipid_jax.train(dataset, tmp_path / str(rate), config)
+    scores[rate] = wipid_jax.evaluate(identifier, dataset).closed_set
+  assert max(scores[0].accuracy, scores[0].baseline_accuracy) < 0.65
+  assert scores[0.01].accuracy > 0.9
 
 
 def test_the_test_part_plays_no_part_in_training(tiny_run, tmp_path):
@@ -158,7 +166,7 @@ def test_either_input_path_gives_the_windows_asked_for(resident):
   segments = [dataclasses.replace(s, antennas=(1, 0.7)) for s in dataset.segments]
   dataset = dataclasses.replace(dataset, amplitude=amplitude, segments=tuple(segments))
   start = np.random.default_rng(0).integers(0, len(amplitude) - 16, 150)
-  cut = jax.jit(lambda feed, staged: feed.windows(staged))
+  cut = jax.jit(lambda feed, staged: feed.batch(staged).amplitude)
   found = feed.Feeder(dataset, resident=resident).map(cut, start=start)
   np.testing.assert_array_equal(found, cut_windows(amplitude, start, 16))
   assert found.all()
@@ -167,7 +175,7 @@ def test_either_input_path_gives_the_windows_asked_for(resident):
 def test_training_from_the_memory_map_gives_the_same_losses(
   toy_data, tiny_run, tmp_path, monkeypatch
 ):
-  monkeypatch.setattr(feed, "_fits", lambda dataset: False)
+  monkeypatch.setattr(feed, "_fits", lambda packets: False)
   wipid_jax.train(Dataset.open(toy_data), tmp_path, TINY)
   ours, theirs = (
     [row["loss"] for row in Run.open(run).history()] for run in (tmp_path, tiny_run)

@@ -9,8 +9,9 @@ import numpy as np
 
 from wipid_jax.capture import containers, intel, intel_cells
 from wipid_jax.capture.axes import arrange
+from wipid_jax.capture.clock import Clock
 from wipid_jax.capture.decoder import NotACapture, ReadOptions
-from wipid_jax.capture.packets import ALL_ZERO, Capture, Tally
+from wipid_jax.capture.packets import ALL_ZERO, Capture, Tally, as_antennas
 from wipid_jax.errors import WipidError
 
 _VALUES_A_PIECE = 1 << 20
@@ -30,14 +31,27 @@ def stream_array(path: Path, kind: str, options: ReadOptions) -> Iterator[Captur
     )
   value = _choose(variables, None if kind == "npy" else options.key)
   if intel_cells.is_trace(value):
-    yield dataclasses.replace(intel_cells.read_trace(value), format=kind)
+    yield dataclasses.replace(
+      intel_cells.read_trace(value, options.streams or 1), format=kind
+    )
   elif intel_cells.is_scaled(value):
     yield _capture(intel_cells.stack_scaled(value), format=kind, radio=intel.NAME)
   else:
     array = arrange(value, options.axes)
     step = max(_VALUES_A_PIECE // array[0].size, 1)
+    clock = Clock(wraps=False)
+    microseconds = _microseconds(variables, len(array))
     for start in range(0, len(array), step):
-      yield _capture(array[start : start + step], format=kind)
+      piece = as_antennas(array[start : start + step], options.streams or 1)
+      time = clock.seconds(microseconds[start : start + step])
+      yield _capture(piece, time=time, began=clock.began, format=kind)
+
+
+def _microseconds(variables: containers.Variables, packets: int) -> np.ndarray:
+  """From a variable `time` of seconds, one for each packet; else zeros."""
+  time = np.ravel(variables.get("time", []))
+  usable = time.dtype.kind in "iuf" and len(time) == packets and np.isfinite(time).all()
+  return np.rint(time * 1e6) if usable else np.zeros(packets)
 
 
 def _flatten(variables: containers.Variables, prefix: str = "") -> containers.Variables:
@@ -60,7 +74,7 @@ def _choose(variables: containers.Variables, key: str | None) -> Any:
   names = [name for name, value in variables.items() if _may_be_csi(value)]
   if not names:
     raise NotACapture("It holds no matrix of numbers, so no CSI. Check the path.")
-  choices = f"Pass --key with one of {', '.join(names)}."
+  choices = f"Pass `key=` with one of {', '.join(names)}."
   if key is not None:
     if key not in names:
       raise WipidError(f"It has no CSI variable {key!r}. {choices}")

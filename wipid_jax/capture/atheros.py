@@ -9,7 +9,14 @@ import numpy as np
 
 from wipid_jax.capture.clock import Clock
 from wipid_jax.capture.framing import RecordWalker, find_records
-from wipid_jax.capture.packets import ALL_ZERO, NO_CSI, OTHER_WIDTH, Capture, Tally
+from wipid_jax.capture.packets import (
+  ALL_ZERO,
+  NO_CSI,
+  OTHER_WIDTH,
+  Capture,
+  Tally,
+  as_antennas,
+)
 
 NAME = "atheros"
 ANTENNAS = 3
@@ -53,23 +60,27 @@ class _Layout:
     return 2 + h.length if shaped or not h.csi_size else None
 
 
-def recognise(head: bytes) -> "AtherosDecoder | None":
+def recognise(head: bytes, streams: int = 1) -> "AtherosDecoder | None":
   """A decoder for the byte order and commonest bandwidth of `head`, if it fits."""
   for layout in (_Layout("little"), _Layout("big")):
     starts = list(find_records(layout, head, 0, len(head)))
     headers = [layout.header(head, at) for at in starts]
     if tones := collections.Counter(h.tones for h in headers if h.csi_size):
       marked = head[:1] == _MARKERS[layout.order] and bool(layout.size(head[1:28]))
-      return AtherosDecoder(layout.order, tones.most_common(1)[0][0], marked=marked)
+      return AtherosDecoder(
+        layout.order, tones.most_common(1)[0][0], marked=marked, streams=streams
+      )
   return None
 
 
 class AtherosDecoder:
   """Decodes the packets that have `tones` subcarriers into raw CSI, `[P, 3, tones]`."""
 
-  def __init__(self, order: ByteOrder, tones: int, *, marked: bool = False) -> None:
+  def __init__(
+    self, order: ByteOrder, tones: int, *, marked: bool = False, streams: int = 1
+  ) -> None:
     self._layout = _Layout(order)
-    self._tones = tones
+    self._tones, self._streams = tones, streams
     self._walker = RecordWalker(self._layout, preamble=int(marked))
     self._clock = Clock()
     self._readers: dict[tuple[int, int], Any] = {}
@@ -81,7 +92,7 @@ class AtherosDecoder:
     return self._decode(*self._walker.split(chunk, final=True))
 
   def _decode(self, records: list[bytes], skipped: Tally) -> Capture:
-    csi = np.zeros((len(records), ANTENNAS, self._tones), np.complex64)
+    csi = np.zeros((len(records), self._streams, ANTENNAS, self._tones), np.complex64)
     kept: list[_Header] = []
     for record in records:
       header = self._layout.header(record)
@@ -89,13 +100,13 @@ class AtherosDecoder:
         skipped.add(NO_CSI, 1)
       elif header.tones != self._tones:
         skipped.add(OTHER_WIDTH, 1, len(record))
-      elif (stream := self._first_stream(record, header)).any():
-        csi[len(kept), : header.nrx] = stream
+      elif (sent := self._unpack(record, header)[: self._streams]).any():
+        csi[len(kept), : len(sent), : header.nrx] = sent
         kept.append(header)
       else:
         skipped.add(ALL_ZERO, 1, len(record))
     return Capture.from_array(
-      csi[: len(kept)],
+      as_antennas(csi[: len(kept)], self._streams),
       time=self._clock.seconds(np.array([h.timestamp for h in kept], np.uint64)),
       bandwidth=_BANDWIDTHS[self._tones],
       streams=np.array([h.ntx for h in kept]),
@@ -104,8 +115,8 @@ class AtherosDecoder:
       skipped=skipped,
     )
 
-  def _first_stream(self, record: bytes, header: _Header) -> np.ndarray:
-    """`[Nrx, tones]`, valid until the next call."""
+  def _unpack(self, record: bytes, header: _Header) -> np.ndarray:
+    """`[Ntx, Nrx, tones]`, valid until the next call."""
     import csiread
 
     shape = header.nrx, header.ntx
@@ -115,4 +126,4 @@ class AtherosDecoder:
     # csiread takes 16 bits at a time, which may reach past an odd-sized matrix.
     reader.pmsg(record[2:] + bytes(2), self._layout.order)
     # The card runs the receive index fastest; csiread assumes the transmit index.
-    return reader.csi[0].reshape(self._tones, header.ntx, header.nrx)[:, 0].T
+    return reader.csi[0].reshape(self._tones, header.ntx, header.nrx).transpose(1, 2, 0)

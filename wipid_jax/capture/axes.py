@@ -14,14 +14,14 @@ _AXIS = re.compile(r"[TASX]|(?P<outer>[1-9]\d*)S|S(?P<inner>[1-9]\d*)")
 
 
 def arrange(array: np.ndarray, axes: str | None) -> np.ndarray:
-  """The first stream as `[P, A, S]`. See `ReadOptions` for the form of `axes`."""
+  """As `[P, X, A, S]`. See `ReadOptions` for the form of `axes`."""
   if axes is None:
     array, letters = array.squeeze(), _infer(array.shape)
   else:
     array, letters = _unfold(array, axes)
   for letter in sorted({"A", "X"} - set(letters)):
     array, letters = array[..., None], letters + letter
-  return array.transpose([letters.index(letter) for letter in "XTAS"])[0]
+  return array.transpose([letters.index(letter) for letter in "TXAS"])
 
 
 def _infer(shape: tuple[int, ...]) -> str:
@@ -34,7 +34,7 @@ def _infer(shape: tuple[int, ...]) -> str:
   if sorted(letters) not in (["S", "T"], ["A", "S", "T"]):
     example = {2: "TS, or T,3S for 3 antennas side by side", 3: "AST", 4: "TXAS"}
     raise WipidError(
-      f"The shape {shape} does not show which axis is which. Name them with --axes "
+      f"The shape {shape} does not show which axis is which. Name them with `axes=` "
       f"({_LETTERS}), for example {example.get(len(shape), 'TAS')}."
     )
   return letters
@@ -49,7 +49,7 @@ def _unfold(array: np.ndarray, axes: str) -> tuple[np.ndarray, str]:
   distinct = len(set(letters)) == len(letters) and {"T", "S"} <= set(letters)
   if not distinct or not len(matches) == len(names) == array.ndim:
     raise WipidError(
-      f"--axes={axes} does not fit the shape {array.shape}. Give one letter an axis "
+      f"`axes={axes}` does not fit the shape {array.shape}. Give one letter an axis "
       f"({_LETTERS}), T and S among them."
     )
   shape: list[int] = []
@@ -57,7 +57,7 @@ def _unfold(array: np.ndarray, axes: str) -> tuple[np.ndarray, str]:
     antennas = int(match["outer"] or match["inner"] or 0)
     if antennas and size % antennas:
       raise WipidError(
-        f"{size} values are not {antennas} antennas'. Check --axes={axes}."
+        f"{size} values are not {antennas} antennas'. Check `axes={axes}`."
       )
     pair = [antennas, size // antennas] if antennas else [size]
     shape += pair[::-1] if match["inner"] else pair

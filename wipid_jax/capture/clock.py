@@ -16,12 +16,19 @@ class Clock:
     self._step_type = np.int32 if wraps else np.int64
     self._last: int | None = None
     self._elapsed = 0
+    self._first: int | None = None
+
+  @property
+  def began(self) -> float | None:
+    """The first reading in seconds, if it looks like a Unix time."""
+    return self._first / 1e6 if self._first and 1e15 <= self._first < 1e16 else None
 
   def seconds(self, microseconds: np.ndarray) -> np.ndarray:
     """Seconds since the first reading ever given, for the next `[P]` readings."""
     if not len(microseconds):
       return np.zeros(0)
     ticks = microseconds.astype(np.int64)
+    self._first = int(ticks[0]) if self._first is None else self._first
     steps = np.diff(ticks, prepend=ticks[0] if self._last is None else self._last)
     # As signed 32-bit numbers, a wrap is a small step and a step back stays negative.
     steps = steps.astype(self._step_type).astype(np.int64)

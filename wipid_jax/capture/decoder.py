@@ -2,12 +2,13 @@
 
 import dataclasses
 import re
-from typing import Protocol
+from typing import Protocol, Self
 
 from wipid_jax.capture.packets import Capture
 from wipid_jax.errors import WipidError
 
 MAC_PATTERN = r"(?:[0-9A-Fa-f]{2}:){5}[0-9A-Fa-f]{2}"
+_MOST_STREAMS = 4
 
 
 class NotACapture(WipidError):
@@ -25,17 +26,26 @@ class ReadOptions:
       S subcarriers, X transmit streams. Where antennas and subcarriers share an
       axis, commas divide the axes and a number stands for A, as in "3S,T".
     sender: The MAC address of the one transmitter to keep, for Nexmon and ESP32.
+    streams: How many transmit streams to keep; one by default. Each further stream is
+      a further set of antennas, which are absent where a packet lacks it.
   """
 
   chip: str | None = None
   key: str | None = None
   axes: str | None = None
   sender: str | None = None
+  streams: int | None = None
+
+  def overridden(self, given: "ReadOptions") -> Self:
+    """With whatever `given` sets."""
+    return dataclasses.replace(self, **{k: v for k, v in vars(given).items() if v})
 
   def __post_init__(self) -> None:
+    if self.streams is not None and not 1 <= self.streams <= _MOST_STREAMS:
+      raise WipidError(f"`streams=` is {self.streams}. Use 1 to {_MOST_STREAMS}.")
     if self.sender is not None and not re.fullmatch(MAC_PATTERN, self.sender):
       raise WipidError(
-        f"--sender={self.sender} is not a MAC address. Write it as 3c:71:bf:6d:2a:78."
+        f"`sender={self.sender}` is not a MAC address. Write it as 3c:71:bf:6d:2a:78."
       )
 
 

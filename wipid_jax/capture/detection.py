@@ -14,12 +14,13 @@ def decoder_for(
 ) -> Decoder | None:
   """A fresh decoder for the stream that starts with `head`; None if none fits."""
   decoder: Decoder | None
+  streams = options.streams or 1
   if nexmon.recognises(head):
-    decoder = nexmon.NexmonDecoder(head, options.chip)
+    decoder = nexmon.NexmonDecoder(head, options.chip, streams)
   elif intel.recognises(head):
-    decoder = intel.IntelDecoder(live=live)
+    decoder = intel.IntelDecoder(live=live, streams=streams)
   else:
-    decoder = atheros.recognise(head) or esp32.recognise(head)
+    decoder = atheros.recognise(head, streams) or esp32.recognise(head)
   return _OneSender(decoder, options.sender) if decoder and options.sender else decoder
 
 

@@ -146,6 +146,7 @@ class Esp32Decoder:
     return Capture.from_array(
       _csi(rows),
       time=clock.seconds(np.array([row.microseconds or 0 for row in rows])),
+      began=clock.began,
       bandwidth=20,
       sender=None if rows[0].sender is None else np.array([r.sender for r in rows]),
       format=NAME,

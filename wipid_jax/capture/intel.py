@@ -19,7 +19,7 @@ from wipid_jax.capture.intel_records import (
   find_headers,
   matrix_size,
 )
-from wipid_jax.capture.packets import ALL_ZERO, Capture, Tally
+from wipid_jax.capture.packets import ALL_ZERO, Capture, Tally, as_antennas
 
 NAME = "intel5300"
 ANTENNAS, SUBCARRIERS = 3, 30
@@ -74,7 +74,8 @@ class IntelDecoder:
   `live` releases each record as soon as it is complete; see `Framer`.
   """
 
-  def __init__(self, *, live: bool = False) -> None:
+  def __init__(self, *, live: bool = False, streams: int = 1) -> None:
+    self._streams = streams
     self._framer = Framer(live=live)
     self._clock = Clock()
 
@@ -89,9 +90,9 @@ class IntelDecoder:
       records = records.where(usable(records.headers, skipped))
     if not len(records):
       return Capture.empty(
-        ANTENNAS, SUBCARRIERS, format=NAME, radio=NAME, skipped=skipped
+        self._streams * ANTENNAS, SUBCARRIERS, format=NAME, radio=NAME, skipped=skipped
       )
-    return scale(_unpack(records), records.headers, self._clock, skipped)
+    return scale(_unpack(records), records.headers, self._clock, skipped, self._streams)
 
 
 def usable(headers: np.ndarray, skipped: Tally) -> np.ndarray:
@@ -118,20 +119,24 @@ def _port_masks(headers: np.ndarray) -> np.ndarray:
 
 
 def scale(
-  raw: np.ndarray, headers: np.ndarray, clock: Clock, skipped: Tally
+  raw: np.ndarray, headers: np.ndarray, clock: Clock, skipped: Tally, streams: int
 ) -> Capture:
-  """The scaled first stream of complex128 raw CSI, `[P, 30, 3, Ntx]`."""
+  """The scaled first streams of complex128 raw CSI, `[P, 30, 3, Ntx]`."""
   parts = raw.reshape(len(raw), math.prod(raw.shape[1:])).view(np.float64)
   power = np.vecdot(parts, parts)
   if not power.all():
     _tally(skipped, ALL_ZERO, headers[power == 0])
     raw, headers, power = (array[power > 0] for array in (raw, headers, power))
-  csi = raw[..., 0].swapaxes(1, 2).astype(np.complex64, order="C")
+  csi = as_antennas(
+    raw[..., :streams].swapaxes(1, 3).astype(np.complex64, order="C"), streams
+  )
   csi.view(np.float32)[...] *= _gain(power, headers).astype(np.float32)[:, None, None]
+  ports = _PORTS_OF_MASK.take(_port_masks(headers), axis=0)
+  sent = np.arange(streams) < headers["ntx"][:, None]
   return Capture.from_array(
     csi,
     time=clock.seconds(headers["timestamp"]),
-    present=_PORTS_OF_MASK.take(_port_masks(headers), axis=0),
+    present=(sent[:, :, None] & ports[:, None]).reshape(-1, streams * ANTENNAS),
     bandwidth=np.where(headers["rate"] & WIDE_CHANNEL, 40, 20),
     streams=headers["ntx"],
     format=NAME,

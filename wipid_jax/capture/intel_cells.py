@@ -22,7 +22,7 @@ def is_scaled(value: Any) -> bool:
   return bool(cells) and all(map(_is_matrix, cells))
 
 
-def read_trace(value: list[Any]) -> Capture:
+def read_trace(value: list[Any], streams: int) -> Capture:
   """The same capture as the log that the structs were read from."""
   cells, skipped = _filled(value), Tally()
   try:
@@ -38,7 +38,7 @@ def read_trace(value: list[Any]) -> Capture:
     # read_bf_file puts rows in port order only when there are three.
     ports = range(3) if nrx == 3 else _ports(cells[i])[:nrx]
     raw[i][:, ports, :ntx] = cells[i]["csi"].T
-  return intel.scale(raw[keep], headers[keep], Clock(), skipped)
+  return intel.scale(raw[keep], headers[keep], Clock(), skipped, streams)
 
 
 def stack_scaled(value: list[Any]) -> np.ndarray:

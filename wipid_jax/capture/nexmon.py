@@ -17,6 +17,7 @@ from wipid_jax.capture.packets import (
   OTHER_WIDTH,
   Capture,
   Tally,
+  as_antennas,
 )
 from wipid_jax.errors import WipidError
 
@@ -129,7 +130,8 @@ class _Pcap:
 class NexmonDecoder:
   """Decodes a pcap that starts with `head` into `[P, cores of the chip, carriers]`."""
 
-  def __init__(self, head: bytes, chip: str | None) -> None:
+  def __init__(self, head: bytes, chip: str | None, streams: int = 1) -> None:
+    self._streams = streams
     self._pcap = _Pcap(head)
     self._walker = RecordWalker(self._pcap, preamble=_FILE_HEADER)
     self._clock = Clock(wraps=False)
@@ -180,8 +182,9 @@ class NexmonDecoder:
     if not usable:
       return Capture.empty(format=NAME, radio=NAME, skipped=skipped)
     return Capture.from_array(
-      self._first_stream(usable),
+      as_antennas(self._unpack(usable), self._streams),
       time=self._clock.seconds(np.array([rows[0].microseconds for rows in usable])),
+      began=self._clock.began,
       bandwidth=self._reader.bw,
       streams=np.array([1 + max(row.stream for row in rows) for rows in usable]),
       sender=np.array([rows[0].sender for rows in usable]),
@@ -190,16 +193,21 @@ class NexmonDecoder:
       skipped=skipped,
     )
 
-  def _first_stream(self, packets: list[list[_Row]]) -> np.ndarray:
+  def _unpack(self, packets: list[list[_Row]]) -> np.ndarray:
     carriers = data_carriers(self._reader.bw)
-    csi = np.zeros((len(packets), CHIPS[self._chip].cores, len(carriers)), np.complex64)
+    csi = np.zeros(
+      (len(packets), self._streams, CHIPS[self._chip].cores, len(carriers)),
+      np.complex64,
+    )
     # csiread knows only the older header, which is all magic where the RSSI now is.
     header = b"\x11" * _CSI_HEADER.size
     for packet, rows in zip(csi, packets, strict=True):
       for row in rows:
-        if row.stream == 0:
+        if row.stream < self._streams:
           self._reader.pmsg(header + row.values)
-          packet[row.core] = self._reader.csi[0, carriers]  # Bins are in FFT order.
+          packet[row.stream, row.core] = self._reader.csi[
+            0, carriers
+          ]  # Bins are in FFT order.
     return csi
 
 
@@ -211,8 +219,8 @@ def _of_another_packet(row: _Row, earlier: _Row) -> bool:
 def _check_chip(chip: str, row: _Row) -> None:
   """The wrong chip decodes to plausible nonsense, and no field names the chip."""
   likely = next((name for name in CHIPS if CHIPS[name].version == row.version), None)
-  advice = f"Pass --chip with one of {', '.join(CHIPS)}"
-  advice += f"; its version field suggests --chip={likely}." if likely else "."
+  advice = f"Pass `chip=` with one of {', '.join(CHIPS)}"
+  advice += f"; its version field suggests `chip={likely}`." if likely else "."
   if not chip:
     raise WipidError(f"A Nexmon capture does not say which chip made it. {advice}")
   if chip not in CHIPS:

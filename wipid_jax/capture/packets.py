@@ -60,7 +60,7 @@ def _phrase(reason: str, amount: Skipped) -> str:
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Capture:
-  """The channel as each packet's first spatial stream saw it.
+  """The channel as each packet saw it. Further streams are further antennas.
 
   Attributes:
     amplitude: `[P, A, S]` float32; zero where an antenna is absent.
@@ -71,6 +71,7 @@ class Capture:
     bandwidth: `[P]` MHz; 0 where unknown.
     streams: `[P]` spatial streams that the packet had.
     sender: `[P]` the transmitter's MAC address as a number, where it is known.
+    began: The Unix time at which `time` is zero, where the source tells it.
     format: The kind of file or stream.
     radio: The hardware; "" where unknown.
     skipped: What was left out, by reason.
@@ -83,6 +84,7 @@ class Capture:
   bandwidth: np.ndarray
   streams: np.ndarray
   sender: np.ndarray | None = None
+  began: float | None = None
   format: str = "array"
   radio: str = ""
   skipped: Mapping[str, Skipped] = dataclasses.field(default_factory=dict)
@@ -101,7 +103,7 @@ class Capture:
     """Wraps complex CSI or real amplitudes, `[P, A, S]`.
 
     An antenna counts as present where it is not all zero, unless `present` is
-    given. `source` is any of `sender`, `format`, `radio` and `skipped`.
+    given. `source` is any of `sender`, `began`, `format`, `radio` and `skipped`.
     """
     csi = values.astype(np.complex64, copy=False) if np.iscomplexobj(values) else None
     amplitude = values.astype(np.float32, copy=False) if csi is None else np.abs(csi)
@@ -150,6 +152,14 @@ class Capture:
   def __repr__(self) -> str:
     shape = f"{len(self)} packets of {self.antennas} x {self.subcarriers}"
     return f"<Capture: {self.format}, {shape}>"
+
+
+def as_antennas(values: np.ndarray, streams: int) -> np.ndarray:
+  """The first streams of `[P, X, A, S]` as `[P, streams * A, S]`, zero if absent."""
+  count, held, antennas, subcarriers = values.shape
+  if held < streams:
+    values = np.pad(values, [(0, 0), (0, streams - held), (0, 0), (0, 0)])
+  return values[:, :streams].reshape(count, streams * antennas, subcarriers)
 
 
 def packet_rate(time: np.ndarray) -> float | None:

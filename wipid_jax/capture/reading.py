@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from wipid_jax.capture import arrays, containers, intel
 from wipid_jax.capture.decoder import Decoder, NotACapture, ReadOptions
@@ -34,7 +34,7 @@ _ARCHIVE_MARKS = {
 _PCAPNG_MARK = b"\x0a\x0d\x0d\x0a"
 
 
-def read_capture(path: PathLike, **options: str | None) -> Capture:
+def read_capture(path: PathLike, **options: Any) -> Capture:
   """Reads a whole file. `options` are the fields of `ReadOptions`.
 
   Raises:

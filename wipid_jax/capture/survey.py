@@ -76,7 +76,7 @@ class Survey:
     if self.longest_run < 0.9 * window:
       return (
         f"Too short: a window needs {window:,} packets without a gap, and it has "
-        f"{self.longest_run:,}. Record for longer, or use a smaller --window."
+        f"{self.longest_run:,}. Record for longer, or use a smaller `window=`."
       )
     return "Usable, with care." if self.warnings() else "Good."
 
@@ -107,7 +107,7 @@ class Survey:
       "bandwidth": "The bandwidth changes, and no window mixes two. Fix the sender's "
       "channel width.",
       "senders": "Several transmitters are mixed, each with its own channel. Keep one "
-      "with --sender.",
+      "with `sender=`.",
     }.items():
       if len(self.mixes[name]) > 1:
         yield warning

@@ -11,10 +11,11 @@ from collections.abc import Sequence
 
 from absl import flags
 
-from wipid_jax.cli import read_flags
-from wipid_jax.data.convert import convert
-from wipid_jax.data.layouts import LAYOUTS
+from wipid_jax.cli import common
 from wipid_jax.errors import WipidError
+from wipid_jax.ingest.convert import convert
+from wipid_jax.ingest.layouts import LAYOUTS
+from wipid_jax.wording import as_flags
 
 TAKES_PATHS = True
 
@@ -37,13 +38,14 @@ def define(values: flags.FlagValues) -> None:
   flags.DEFINE_bool(
     "json", False, "Print every file's fate as JSON.", flag_values=values
   )
-  read_flags.define(values)
+  flags.DEFINE_bool("complex", False, "Keep the phase too.", flag_values=values)
+  common.define_reading(values)
 
 
 def run(values: flags.FlagValues, paths: Sequence[str]) -> None:
   if len(paths) != 1 or not values.out:
     raise WipidError("Give one source and --out, as in: wipid convert SRC --out=DATA")
-  summary = convert(
+  conversion = convert(
     paths[0],
     values.out,
     window=values.window,
@@ -51,6 +53,7 @@ def run(values: flags.FlagValues, paths: Sequence[str]) -> None:
     layout=values.layout,
     pattern=values.pattern,
     manifest=values.manifest,
-    options=read_flags.options(values),
+    complex=values.complex,
+    options=common.reading(values),
   )
-  print(json.dumps(summary.to_json()) if values.json else summary)
+  print(as_flags(json.dumps(conversion.to_json()) if values.json else str(conversion)))

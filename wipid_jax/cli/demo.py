@@ -13,8 +13,7 @@ from pathlib import Path
 
 from absl import flags
 
-from wipid_jax.cli import live, main
-from wipid_jax.workflows import demo
+from wipid_jax.cli import demo_steps, live, main
 
 
 def define(values: flags.FlagValues) -> None:
@@ -30,12 +29,12 @@ def define(values: flags.FlagValues) -> None:
   live.define_port(values)
 
 
-def _announce(step: demo.Step, ending: str = "") -> None:
+def _announce(step: demo_steps.Step, ending: str = "") -> None:
   print(f"\n# {step.purpose}\n$ wipid {shlex.join(step.command)}{ending}", flush=True)
 
 
 def _go_live(folder: Path, port: int) -> int:
-  replay, listen = demo.live_steps(folder, port)
+  replay, listen = demo_steps.live_steps(folder, port)
   _announce(replay, " &")
   # Ctrl-C and the listener's end would each make it complain.
   command = [sys.executable, "-m", "wipid_jax", *replay.command]
@@ -50,7 +49,7 @@ def _go_live(folder: Path, port: int) -> int:
 def run(values: flags.FlagValues, paths: Sequence[str]) -> int:
   print("This demo's data is simulated. It shows the tool, not its accuracy on people.")
   folder = Path(values.workdir)
-  for step in demo.steps(folder):
+  for step in demo_steps.steps(folder):
     _announce(step)
     if step.result and step.result.exists():
       print(f"{step.result} is already there.")

@@ -6,47 +6,42 @@ Usage: wipid enroll --workdir=RUN --gallery=G (--person=NAME | --empty) FILE...
 A gallery is biometric data: enrol only people who have agreed to it.
 """
 
-import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from absl import flags
 
-from wipid_jax.capture import read_capture
-from wipid_jax.cli import entry_flags, read_flags, runtime
+from wipid_jax.cli import common
 from wipid_jax.errors import WipidError
+from wipid_jax.identity.admission import admit
 from wipid_jax.identity.enrolment import Enrolment
 from wipid_jax.identity.gallery import Gallery
-from wipid_jax.wording import counted, describe_entry, name_some, printable
+from wipid_jax.wording import counted, describe_entry, name_some
 
 TAKES_PATHS = True
 
 
 def define(values: flags.FlagValues) -> None:
-  flags.DEFINE_string(
-    "workdir", None, "A finished run.", required=True, flag_values=values
-  )
-  entry_flags.define(values)
+  common.define_run(values)
+  common.define_entry(values)
   flags.DEFINE_bool(
     "from_run", False, "Add the people whom the run trained on.", flag_values=values
   )
-  read_flags.define(values)
+  common.define_reading(values)
 
 
 def run(values: flags.FlagValues, paths: Sequence[str]) -> None:
   enrols = bool(
     paths or values.empty or values.person is not None or not values.from_run
   )
-  name = entry_flags.name(values) if enrols else None
+  name = common.entry(values) if enrols else None
   if enrols and not paths:
     raise WipidError("Give one or more captures to enrol. See `wipid enroll --help`.")
-  runtime.start()
-  from wipid_jax.identity.admission import Offered, admit
-  from wipid_jax.identity.identifier import load
-
-  identifier, options = load(values.workdir), vars(read_flags.options(values))
+  identifier, options = common.load_run(values), vars(common.reading(values))
   offered = [
-    Offered.of(p, identifier.windows(read_capture(p, **options), p), identifier.embed)
-    for p in paths
+    identifier.offer(
+      path, identifier.windows(identifier.read_capture(path, **options), path)
+    )
+    for path in paths
   ]
   added: list[Enrolment] = []
 
@@ -58,19 +53,31 @@ def run(values: flags.FlagValues, paths: Sequence[str]) -> None:
     return changed
 
   gallery = identifier.change_gallery(values.gallery, change)
-  notes = []
   if enrols:
-    who = describe_entry(gallery.spelling(name))
     windows = counted(sum(each.windows for each in added), "window")
-    print(f"Enrolled {windows} of {who}.", end=" ")
-    if repeats := len(paths) - sum(len(each.files) for each in added):
-      notes.append(f"Passed over {counted(repeats, 'capture')} that {who} has already.")
-    if alike := name_some(map(describe_entry, gallery.look_alikes(name))):
-      notes.append(
-        f"Hard to tell apart: {who} and {alike}. Check whose captures these are."
-      )
-  print(entry_flags.holdings(values, gallery))
+    print(f"Enrolled {windows} of {describe_entry(gallery.spelling(name))}.", end=" ")
+  print(common.holdings(values.gallery, gallery))
+  if enrols:
+    repeats = len(paths) - sum(len(each.files) for each in added)
+    for doubt in _doubts(gallery, gallery.spelling(name), added, repeats):
+      common.note(doubt)
   if gallery.people and (caveat := identifier.matcher(gallery).caveat):
-    notes.append(caveat)
-  for note in notes:
-    print(printable(f"Note: {note}"), file=sys.stderr)
+    common.note(caveat)
+
+
+def _doubts(
+  gallery: Gallery, name: str | None, added: list[Enrolment], repeats: int
+) -> Iterator[str]:
+  who = describe_entry(name)
+  if repeats:
+    yield f"Passed over {counted(repeats, 'capture')} that {who} has already."
+  if alike := name_some(map(describe_entry, gallery.look_alikes(name))):
+    yield f"Hard to tell apart: {who} and {alike}. Check whose captures these are."
+  if namesakes := name_some(gallery.namesakes(name)):
+    yield f"{who} and {namesakes} count as different people."
+  stands_alone = any(list(group.enrolments) == added for group in gallery.groups)
+  if stands_alone and len(gallery.enrolments_of(name)) > 1:
+    yield (
+      f"These captures are unlike the earlier ones of {who}, as on another day. If "
+      "they are someone else's, undo this with `wipid forget --enrolment=last`."
+    )

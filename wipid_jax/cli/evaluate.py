@@ -11,12 +11,12 @@ from pathlib import Path
 from absl import flags
 
 from wipid_jax import storage
-from wipid_jax.cli import model_flags, runtime
+from wipid_jax.cli import common, runtime
 from wipid_jax.data import Dataset
 
 
 def define(values: flags.FlagValues) -> None:
-  model_flags.define(values)
+  common.define_matching(values)
   for name, about in {
     "data": "The run's dataset if it has moved, or another dataset to test on.",
     "report": "A new HTML file to write. By default report.html in the run's folder, "
@@ -30,22 +30,17 @@ def define(values: flags.FlagValues) -> None:
 def run(values: flags.FlagValues, paths: Sequence[str]) -> None:
   if values.report:
     storage.require_vacant(values.report)
-  runtime.start(values)
+  identifier = common.load_run(values)
   from wipid_jax import devices
-  from wipid_jax.evaluation import report, summary
+  from wipid_jax.evaluation import report, text
   from wipid_jax.evaluation.evaluate import evaluate
-  from wipid_jax.identity.identifier import load
 
   dataset = Dataset.open(values.data) if values.data else None
-  gallery = (
-    load(values.workdir).open_gallery(values.gallery) if values.gallery else None
-  )
-  evaluation = evaluate(values.workdir, dataset, gallery, values.false_accept_rate)
+  gallery = identifier.open_gallery(values.gallery) if values.gallery else None
+  evaluation = evaluate(identifier, dataset, gallery, values.false_accept_rate)
   if not devices.is_lead():
     return
-  print(
-    json.dumps(evaluation.to_json()) if values.json else summary.as_text(evaluation)
-  )
+  print(json.dumps(evaluation.to_json()) if values.json else text.as_text(evaluation))
   others = [values.data if evaluation.split == "other" else None, values.gallery]
   name = "-".join(["report", *(Path(path).resolve().stem for path in others if path)])
   path = values.report or Path(values.workdir) / f"{name}.html"

@@ -10,12 +10,12 @@ from collections.abc import Sequence
 
 from absl import flags
 
-from wipid_jax.cli import model_flags, runtime
+from wipid_jax.cli import common
 from wipid_jax.wording import printable
 
 
 def define(values: flags.FlagValues) -> None:
-  model_flags.define(values)
+  common.define_matching(values)
   flags.DEFINE_enum(
     "format",
     None,
@@ -31,11 +31,9 @@ def define(values: flags.FlagValues) -> None:
 
 
 def run(values: flags.FlagValues, paths: Sequence[str]) -> None:
-  runtime.start()
+  identifier = common.load_run(values)
   from wipid_jax.identity.export import export
-  from wipid_jax.identity.identifier import load
 
-  identifier = load(values.workdir)
   gallery = identifier.open_gallery(values.gallery)
   written = export(
     identifier,
@@ -55,4 +53,4 @@ def run(values: flags.FlagValues, paths: Sequence[str]) -> None:
       file=sys.stderr,
     )
   if caveat := identifier.matcher(gallery, values.false_accept_rate).caveat:
-    print(printable(f"Note: {caveat}"), file=sys.stderr)
+    common.note(caveat)

@@ -9,14 +9,14 @@ from collections.abc import Sequence
 
 from absl import flags
 
-from wipid_jax.cli import entry_flags
+from wipid_jax.cli import common
 from wipid_jax.errors import WipidError
 from wipid_jax.identity.gallery import Gallery
 from wipid_jax.wording import describe_entry
 
 
 def define(values: flags.FlagValues) -> None:
-  entry_flags.define(values)
+  common.define_entry(values)
   flags.DEFINE_string(
     "enrolment",
     None,
@@ -38,7 +38,9 @@ def _number(text: str | None) -> int | None:
 
 
 def run(values: flags.FlagValues, paths: Sequence[str]) -> None:
-  name, number = entry_flags.name(values), _number(values.enrolment)
+  name, number = common.entry(values), _number(values.enrolment)
   gallery = Gallery.update(values.gallery, lambda stored: stored.without(name, number))
   part = "" if gallery.find(name) is None or number is None else "one enrolment of "
-  print(f"Forgot {part}{describe_entry(name)}. {entry_flags.holdings(values, gallery)}")
+  print(
+    f"Forgot {part}{describe_entry(name)}. {common.holdings(values.gallery, gallery)}"
+  )

@@ -16,8 +16,9 @@ from absl import flags
 from wipid_jax import storage
 from wipid_jax.capture import stream_capture
 from wipid_jax.capture.survey import MAX_GAP_S, Survey
-from wipid_jax.cli import read_flags
+from wipid_jax.cli import common
 from wipid_jax.errors import WipidError
+from wipid_jax.wording import as_flags
 
 TAKES_PATHS = True
 _PLOT_FORMATS = ("png", "svg", "pdf")
@@ -32,7 +33,7 @@ def define(values: flags.FlagValues) -> None:
   flags.DEFINE_integer(
     "window", 500, "The packets in a window, for the verdict.", 1, flag_values=values
   )
-  read_flags.define(values)
+  common.define_reading(values)
 
 
 def run(values: flags.FlagValues, paths: Sequence[str]) -> int:
@@ -44,12 +45,12 @@ def run(values: flags.FlagValues, paths: Sequence[str]) -> int:
     )
   if not paths:
     raise WipidError("Name a capture: wipid inspect FILE...")
-  options, status = read_flags.options(values), 0
+  options, status = common.reading(values), 0
   for path in paths:
     try:
       survey = Survey.of(stream_capture(path, options))
     except WipidError as error:
-      print(f"wipid: {error}", file=sys.stderr)
+      common.complain(error)
       status = 1
       continue
     if values.json:
@@ -88,8 +89,8 @@ def _as_json(path: str, survey: Survey, window: int) -> dict[str, Any]:
     "mixes": survey.mixes,
     "skipped": {why: dataclasses.asdict(n) for why, n in survey.skipped.items()},
     "skipped_bytes": sum(amount.bytes for amount in survey.skipped.values()),
-    "verdict": survey.verdict(window),
-    "warnings": survey.warnings(),
+    "verdict": as_flags(survey.verdict(window)),
+    "warnings": list(map(as_flags, survey.warnings())),
   }
 
 
@@ -102,8 +103,8 @@ def _as_text(path: str, survey: Survey, window: int) -> str:
     *_timing(survey),
     *((name, _mix(mix)) for name, mix in survey.mixes.items() if mix),
     ("left out", str(survey.skipped) or "nothing"),
-    ("verdict", survey.verdict(window)),
-    *(("", f"- {warning}") for warning in survey.warnings()),
+    ("verdict", as_flags(survey.verdict(window))),
+    *(("", f"- {as_flags(warning)}") for warning in survey.warnings()),
   ]
   return "\n".join([path, *(_row(name, text) for name, text in rows)])
 

@@ -17,12 +17,12 @@ from typing import TYPE_CHECKING
 
 from absl import flags
 
-from wipid_jax.cli import model_flags, predict, read_flags, runtime
+from wipid_jax.cli import common, predict
 from wipid_jax.errors import WipidError
 from wipid_jax.live.address import Address
 from wipid_jax.live.events import Decision, Event, Notice, State, Verdict
 from wipid_jax.live.sources import open_source
-from wipid_jax.wording import counted, printable
+from wipid_jax.wording import as_flags, counted, printable
 
 if TYPE_CHECKING:
   from wipid_jax.live.tracker import Tracker
@@ -31,7 +31,7 @@ DEFAULT_PORT = 8765
 
 
 def define(values: flags.FlagValues) -> None:
-  model_flags.define(values)
+  common.define_matching(values)
   flags.DEFINE_string(
     "source",
     None,
@@ -56,7 +56,7 @@ def define(values: flags.FlagValues) -> None:
     ("every_window", False, "For recorded input: skip no window, however late."),
   ):
     flags.DEFINE_bool(name, on, about, flag_values=values)
-  read_flags.define(values)
+  common.define_reading(values)
 
 
 def define_port(values: flags.FlagValues) -> None:
@@ -65,7 +65,7 @@ def define_port(values: flags.FlagValues) -> None:
 
 
 def _tell(text: str) -> None:
-  print(printable(text), file=sys.stderr, flush=True)
+  print(printable(as_flags(text)), file=sys.stderr, flush=True)
 
 
 def _describe(decision: Decision) -> str:
@@ -91,7 +91,7 @@ class _Printer:
     if isinstance(event, Decision):
       line, matters = f"{clock}  {_describe(event)}", True
     else:
-      line = printable(f"{clock}  {event.state}: {event.reason}")
+      line = printable(f"{clock}  {event.state}: {as_flags(event.reason)}")
       matters = self._decided or event.state == State.REFUSED
       if self._as_json or not matters:
         _tell(line)
@@ -104,12 +104,10 @@ def run(values: flags.FlagValues, paths: Sequence[str]) -> None:
   Address.parse(values.source, "--source")  # A typo need not wait for the model.
   if not values.silence > 0:
     raise WipidError(f"--silence is {values.silence:g}. Use more than 0 seconds.")
-  runtime.start()
-  from wipid_jax.identity.identifier import load
+  identifier = common.load_run(values)
   from wipid_jax.live.roster import Roster
   from wipid_jax.live.tracker import Tracker
 
-  identifier = load(values.workdir)
   roster = Roster(
     identifier, values.gallery, values.false_accept_rate, closed_set=values.closed_set
   )
@@ -117,7 +115,7 @@ def run(values: flags.FlagValues, paths: Sequence[str]) -> None:
     identifier,
     roster,
     _Printer(as_json=values.json),
-    read_flags.options(values),
+    common.reading(values),
     silence_s=values.silence,
     every_window=values.every_window,
   )

@@ -17,6 +17,7 @@ from typing import NoReturn
 
 from absl import flags
 
+from wipid_jax.cli import common
 from wipid_jax.errors import WipidError
 
 COMMANDS = {
@@ -90,7 +91,7 @@ def run(arguments: Sequence[str]) -> int:
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     return 1
   except (WipidError, OSError) as error:
-    print(f"wipid: {error}", file=sys.stderr)
+    common.complain(error)
     return 1
   except KeyboardInterrupt:
     print("\nwipid: interrupted.", file=sys.stderr)

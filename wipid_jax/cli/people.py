@@ -1,23 +1,29 @@
 """List who is in a gallery, from what captures, and who is too like whom.
 
-Usage: wipid people --gallery=G [--json]
+Usage: wipid people (--gallery=G | --workdir=RUN) [--json]
 """
 
 import datetime
 import json
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from absl import flags
 
-from wipid_jax.cli import entry_flags
+from wipid_jax.cli import common
+from wipid_jax.errors import WipidError
 from wipid_jax.identity.enrolment import Enrolment
 from wipid_jax.identity.gallery import Gallery
 from wipid_jax.wording import counted, describe_entry, name_some, printable
 
 
 def define(values: flags.FlagValues) -> None:
-  entry_flags.define_gallery(values)
+  for name, about in {
+    "gallery": "The gallery's file.",
+    "workdir": "A finished run, for the people whom it trained on.",
+  }.items():
+    flags.DEFINE_string(name, None, about, flag_values=values)
   flags.DEFINE_bool(
     "json", False, "Print a line of JSON for each person.", flag_values=values
   )
@@ -57,9 +63,11 @@ def _lines(entry: dict[str, Any]) -> Iterator[str]:
 
 
 def run(values: flags.FlagValues, paths: Sequence[str]) -> None:
-  gallery = Gallery.open(values.gallery)
+  if not (values.gallery or values.workdir):
+    raise WipidError("--gallery is required. See `wipid people --help`.")
+  gallery = Gallery.open(values.gallery or Path(values.workdir, "model", "people.npz"))
   if not values.json:
-    print(entry_flags.holdings(values, gallery))
+    print(common.holdings(values.gallery or values.workdir, gallery))
   for name in gallery.entries:
     entry = _entry(gallery, name)
     print(json.dumps(entry) if values.json else "\n".join(_lines(entry)))

@@ -5,14 +5,12 @@ Usage: wipid predict --workdir=RUN [--gallery=G] [--closed_set | --claim=NAME] F
 
 import dataclasses
 import json
-import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from absl import flags
 
-from wipid_jax.capture import read_capture
-from wipid_jax.cli import model_flags, read_flags, runtime
+from wipid_jax.cli import common
 from wipid_jax.errors import WipidError
 from wipid_jax.wording import counted, printable
 
@@ -23,7 +21,7 @@ TAKES_PATHS = True
 
 
 def define(values: flags.FlagValues) -> None:
-  model_flags.define(values)
+  common.define_matching(values)
   flags.DEFINE_bool(
     "closed_set", False, "Always name the nearest person.", flag_values=values
   )
@@ -33,10 +31,12 @@ def define(values: flags.FlagValues) -> None:
   flags.DEFINE_bool(
     "json", False, "Print a line of JSON for each file.", flag_values=values
   )
-  read_flags.define(values)
+  common.define_reading(values)
 
 
 def describe(answer: "Answer", claim: str | None = None) -> str:
+  if answer.empty:
+    return f"nobody there ({counted(answer.windows, 'window')})"
   nearest = printable(answer.nearest)
   facts = [f"score {answer.score:.3f}", counted(answer.windows, "window")]
   if answer.threshold is not None:
@@ -44,7 +44,6 @@ def describe(answer: "Answer", claim: str | None = None) -> str:
   if answer.person is not None:
     return f"{nearest} ({', '.join(facts)})"
   verdict = "unknown" if claim is None else f"not {printable(claim)}"
-  verdict = "nobody there" if answer.empty else verdict
   return f"{verdict} (nearest {nearest}, {', '.join(facts)})"
 
 
@@ -57,32 +56,34 @@ def run(values: flags.FlagValues, paths: Sequence[str]) -> int:
     raise WipidError(
       "--closed_set accepts anyone, so it cannot check a --claim. Use one."
     )
-  runtime.start()
-  from wipid_jax.identity.identifier import doubted, load
+  identifier = common.load_run(values)
 
-  identifier = load(values.workdir)
   gallery = identifier.open_gallery(values.gallery)
   matcher = identifier.matcher(
     gallery, values.false_accept_rate, closed_set=values.closed_set
   )
-  if values.claim is not None:
-    gallery.index(values.claim)
-  refused = 0
+  claim = None if values.claim is None else gallery.entries[gallery.index(values.claim)]
+  refused, anyone = 0, False
   for path in paths:
     try:
-      capture = read_capture(path, **vars(read_flags.options(values)))
+      capture = identifier.read_capture(path, **vars(common.reading(values)))
       windows = identifier.windows(capture, path)
     except (WipidError, OSError) as error:
-      print(f"wipid: {error}", file=sys.stderr)
+      common.complain(error)
       refused += 1
       continue
-    answer = doubted(matcher.answer(identifier.embed(windows), values.claim), windows)
+    answer = identifier.judge(windows, matcher, claim)
     if values.json:
       print(json.dumps({"path": path} | dataclasses.asdict(answer)), flush=True)
     else:
-      print(f"{printable(path)}: {describe(answer, values.claim)}", flush=True)
+      print(f"{printable(path)}: {describe(answer, claim)}", flush=True)
     if answer.caveat != matcher.caveat:
-      print(printable(f"Note: {path}: {answer.caveat}"), file=sys.stderr)
+      common.note(f"{path}: {answer.caveat}")
+    anyone |= answer.person is not None or answer.empty
   if matcher.caveat and refused < len(paths):
-    print(printable(f"Note: {matcher.caveat}"), file=sys.stderr)
+    common.note(matcher.caveat)
+  if not (anyone or claim) and refused < len(paths):
+    common.note(
+      "People are named only on the day of their enrolment: see `wipid enroll`."
+    )
   return 1 if refused else 0

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from absl import flags
 
-from wipid_jax.cli import read_flags
+from wipid_jax.cli import common
 from wipid_jax.errors import WipidError
 from wipid_jax.live import replay
 from wipid_jax.wording import printable
@@ -37,7 +37,7 @@ def define(values: flags.FlagValues) -> None:
     "overwrite": "Restart an existing --to file, as log_to_file does.",
   }.items():
     flags.DEFINE_bool(name, False, about, flag_values=values)
-  read_flags.define(values)
+  common.define_reading(values)
 
 
 def run(values: flags.FlagValues, paths: Sequence[str]) -> None:
@@ -48,7 +48,7 @@ def run(values: flags.FlagValues, paths: Sequence[str]) -> None:
       raise WipidError(f"{flag} is {value:g}. Use 0.001 or more.")
   if not 0 <= values.wait <= 86_400:
     raise WipidError(f"--wait is {values.wait:g}. Use 0 to 86400 seconds.")
-  logs = [replay.Log.open(Path(path), read_flags.options(values)) for path in paths]
+  logs = [replay.Log.open(Path(path), common.reading(values)) for path in paths]
   for log in logs:
     pace = f"{values.speed * (log.rate_hz or values.rate):,.0f} packets/s"
     why = "" if log.rate_hz else ", since it has no clock (see --rate)"

@@ -1,16 +1,31 @@
 """Sets up JAX for a command. The library itself changes no setting."""
 
 import contextlib
+import ctypes
 import os
+import platform
 from typing import Any
 
 import platformdirs
 from absl import flags
 
-from wipid_jax.cli import allocator
 from wipid_jax.errors import WipidError
 
 _HOW_TO_JOIN = "Give --coordinator=HOST:PORT, --processes and --process_id together."
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+
+
+def keep_freed_memory() -> None:
+  """Has glibc reuse large blocks. XLA allocates each step's scratch memory anew.
+
+  Faulting them in afresh costs a CPU a sixth of each step. Call it before
+  threads start: only the main arena can hold blocks of that size.
+  """
+  if platform.libc_ver()[0] == "glibc":
+    mallopt = ctypes.CDLL(None).mallopt
+    mallopt(_M_ARENA_MAX, 1)
+    mallopt(_M_MMAP_MAX, 0)
+    mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
 
 
 def define(values: flags.FlagValues) -> None:
@@ -31,7 +46,7 @@ def define(values: flags.FlagValues) -> None:
 
 def start(values: flags.FlagValues | None = None) -> None:
   """Keeps compiled programs between commands, and joins other hosts if asked to."""
-  allocator.keep_freed_memory()
+  keep_freed_memory()
   import jax
 
   if jax.config.values["jax_compilation_cache_dir"] is None:
@@ -41,7 +56,11 @@ def start(values: flags.FlagValues | None = None) -> None:
       cache.chmod(0o700)  # An export's compiled program holds the model's weights.
     jax.config.update("jax_compilation_cache_dir", str(cache))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
-  if values is not None and not jax.distributed.is_initialized():
+  if (
+    values is not None
+    and "coordinator" in values
+    and not jax.distributed.is_initialized()
+  ):
     _join(values.coordinator, values.processes, values.process_id)
 
 

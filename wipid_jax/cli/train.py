@@ -14,9 +14,8 @@ from absl import flags
 
 from wipid_jax import recipes
 from wipid_jax.cli import runtime
-from wipid_jax.config import Config
-from wipid_jax.data import SPLIT_KINDS, Dataset, list_windows, make_split
-from wipid_jax.run import Run
+from wipid_jax.config import ABOUT, Config
+from wipid_jax.data import SPLIT_KINDS, Dataset, make_split
 
 
 class _Widths(flags.ArgumentParser):
@@ -30,6 +29,8 @@ _PARSERS: dict[type, flags.ArgumentParser] = {
   str: flags.ArgumentParser(),
   tuple: _Widths(),
 }
+# The others are objects, which only a config file or Python can give.
+_SETTINGS = {key: value for key, value in Config().flat().items() if value is not None}
 
 
 def define(values: flags.FlagValues) -> None:
@@ -63,8 +64,8 @@ def define(values: flags.FlagValues) -> None:
     "init_from", None, "A finished run to fine-tune.", flag_values=values
   )
   runtime.define(values)
-  for key, value in Config().flat().items():
-    name, about = f"config.{key}", "See docs/recipes.md."
+  for key, value in _SETTINGS.items():
+    name, about = f"config.{key}", ABOUT[key]
     if isinstance(value, bool):
       flags.DEFINE_bool(name, None, about, flag_values=values)
     else:
@@ -72,28 +73,30 @@ def define(values: flags.FlagValues) -> None:
 
 
 def _config(values: flags.FlagValues) -> Config:
-  given = {key: values[f"config.{key}"] for key in Config().flat()}
+  given = {key: values[f"config.{key}"] for key in _SETTINGS}
   settings = {key: flag.value for key, flag in given.items() if flag.present}
   if values.init_from and not values.config:
+    from wipid_jax.training.run import Run
+
     return Run.open(values.init_from).config.updated(settings)
   return recipes.load_config(values.config or "default", settings)
 
 
 def run(values: flags.FlagValues, paths: Sequence[str]) -> None:
-  config, dataset = _config(values), Dataset.open(values.data)
   runtime.start(values)
+  config, dataset = _config(values).as_trained(), Dataset.open(values.data)
   from wipid_jax import devices
-  from wipid_jax.workflows import training
+  from wipid_jax.training.train import check_request, train
 
-  training.check_request(dataset, config, values.seed)
+  check_request(dataset, config, values.seed)
   split = make_split(dataset, values.split, values.split_seed)
   if devices.is_lead():
     parts = split.train, split.validation, split.test
     sizes = "{} training, {} validation and {} test windows".format(
-      *(len(list_windows(dataset, part)) for part in parts)
+      *(len(dataset.windows(part)) for part in parts)
     )
     print(f"Split: {split.kind}, with {sizes}.\n{split.shows}", file=sys.stderr)
-  identifier = training.train(
+  identifier = train(
     dataset,
     values.workdir,
     config,
@@ -105,4 +108,7 @@ def run(values: flags.FlagValues, paths: Sequence[str]) -> None:
   if devices.is_lead():
     command = "evaluate" if split.test else "predict FILE"
     print(f"{values.workdir} holds a model of {len(identifier.people)} people.")
-    print(f"Next: wipid {command} --workdir={shlex.quote(values.workdir)}")
+    again = [f"--config={values.config}"] if config.own_parts() else []
+    print(
+      f"Next: wipid {command} {shlex.join([f'--workdir={values.workdir}', *again])}"
+    )

@@ -1,25 +1,37 @@
 """Labelled recordings as a dataset, its splits and its windows. No JAX."""
 
 from wipid_jax.data.dataset import Dataset
-from wipid_jax.data.profile import CaptureProfile
-from wipid_jax.data.segments import Segment, Span
+from wipid_jax.data.folding import folds
+from wipid_jax.data.profile import CaptureProfile, Reading
+from wipid_jax.data.segments import Segment, Span, Windows
 from wipid_jax.data.splits import KINDS as SPLIT_KINDS
 from wipid_jax.data.splits import Split, make_split
-from wipid_jax.data.stretches import MAX_GAP_S, unbroken_stretches
-from wipid_jax.data.windows import Windows, capture_windows, cut_windows, list_windows
+from wipid_jax.data.windows import (
+  MAX_GAP_S,
+  Batch,
+  Needs,
+  Packets,
+  capture_windows,
+  cut_windows,
+  unbroken_stretches,
+)
 
 __all__ = [
   "MAX_GAP_S",
   "SPLIT_KINDS",
+  "Batch",
   "CaptureProfile",
   "Dataset",
+  "Needs",
+  "Packets",
+  "Reading",
   "Segment",
   "Span",
   "Split",
   "Windows",
   "capture_windows",
   "cut_windows",
-  "list_windows",
+  "folds",
   "make_split",
   "unbroken_stretches",
 ]

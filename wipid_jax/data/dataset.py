@@ -3,42 +3,46 @@
 Axes: P packets, N windows, A antennas, S subcarriers, T packets in a window.
 """
 
-from __future__ import annotations
-
 import dataclasses
 import functools
 import hashlib
 import json
-from collections.abc import Sequence
+import mmap
+import os
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import natsort
 import numpy as np
 from numpy.typing import ArrayLike
 
 from wipid_jax import storage
-from wipid_jax.data import arrays
+from wipid_jax.data import npz
 from wipid_jax.data.confounds import find_confounds
-from wipid_jax.data.profile import CaptureProfile
-from wipid_jax.data.segments import Segment, Span
+from wipid_jax.data.profile import CaptureProfile, Reading
+from wipid_jax.data.segments import Segment, Span, Windows, list_windows
+from wipid_jax.data.windows import Batch, Needs, Packets
 from wipid_jax.errors import WipidError
+from wipid_jax.wording import name_some
 
-VERSION = 1
-MANIFEST, AMPLITUDE, TIME = "dataset.json", "amplitude.npy", "time.npy"
+MANIFEST = "dataset.json"
+ARRAYS = ("amplitude", "time", "csi")  # Each is stored as NAME.npy.
+_BLOCK_PACKETS = 1 << 14
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
-  """Packets, and a table of the segments that they form.
+  """Packets, and a table of the segments that they form. Its arrays are read-only.
 
   Attributes:
     amplitude: float32 `[P, A, S]`; an absent antenna is a row of zeros.
     time: Seconds on each recording's own clock, `[P]`; zero where it has none.
     segments: They cover the packets in order, and each holds at least one window.
     window: T.
-    fingerprint: A hash of the amplitudes, the segments and the window.
+    csi: complex64 `[P, A, S]`, if the phase was kept.
     radio: None where unknown.
+    reading: What conversion did to each capture.
     given_shows: What a score on the split that came with the data shows, if known.
     simulated: Whether the packets came from the simulator.
     path: Where the dataset is stored; None in memory.
@@ -48,20 +52,38 @@ class Dataset:
   time: np.ndarray
   segments: tuple[Segment, ...]
   window: int
-  fingerprint: str
+  csi: np.ndarray | None = None
   radio: str | None = None
+  reading: Reading = dataclasses.field(default_factory=Reading)
   given_shows: str = ""
   simulated: bool = False
   path: Path | None = None
+
+  def __post_init__(self) -> None:
+    for array in self._arrays().values():
+      array.flags.writeable = False  # The fingerprint is computed once.
 
   def __repr__(self) -> str:
     sizes = f"{len(self.people)} people, {len(self.amplitude)} packets"
     return f"Dataset({sizes}, windows of {self.input_shape})"
 
+  def _arrays(self) -> dict[str, np.ndarray]:
+    return {n: array for n in ARRAYS if (array := getattr(self, n)) is not None}
+
+  @property
+  def name(self) -> str:
+    """What messages call it."""
+    return str(self.path or "The dataset")
+
   @functools.cached_property
   def people(self) -> tuple[str, ...]:
     """The names, in natural order."""
-    return tuple(natsort.natsorted(sorted({s.person for s in self.segments})))
+    return _in_order(segment.person for segment in self.segments)
+
+  @functools.cached_property
+  def sessions(self) -> tuple[str, ...]:
+    """In natural order. The name is empty where the data gives none."""
+    return _in_order(segment.session for segment in self.segments)
 
   @property
   def input_shape(self) -> tuple[int, int, int]:
@@ -74,10 +96,6 @@ class Dataset:
     """Every packet, as one span a segment."""
     return tuple(Span(i, s.start, s.stop) for i, s in enumerate(self.segments))
 
-  @property
-  def profile(self) -> CaptureProfile:
-    return CaptureProfile.of(self, self.spans)
-
   @functools.cached_property
   def has_absent_antennas(self) -> bool:
     """Whether `cut_windows` has anything to fill."""
@@ -88,6 +106,99 @@ class Dataset:
     """A sentence for each trait of the set-up that gives people away."""
     return find_confounds(self.segments)
 
+  @property
+  def fingerprint(self) -> str:
+    """A hash of the packets, the segments and the window."""
+    return self.fingerprints[-1]
+
+  @functools.cached_property
+  def fingerprints(self) -> tuple[str, str]:
+    """As format 1 computed it, without times and phase, and as it is now."""
+    amplitude, *others = map(_digest, self._arrays().values())
+    rows = [dict(vars(segment)) for segment in self.segments]
+    began = json.dumps([row.pop("began") for row in rows]).encode()
+    first = hashlib.sha256(amplitude + json.dumps([self.window, rows]).encode())
+    whole = hashlib.sha256(b"".join([first.digest(), began, *others]))
+    return first.hexdigest(), whole.hexdigest()
+
+  def windows(self, spans: Iterable[Span] | None = None) -> Windows:
+    """Where the whole windows of these spans lie, or those of all."""
+    spans = self.spans if spans is None else spans
+    return list_windows(self.segments, self.people, self.sessions, self.window, spans)
+
+  def packets(self, needs: Needs) -> Packets:
+    """The arrays from which windows are cut for a model."""
+    if needs.csi and self.csi is None:
+      raise WipidError(
+        f"{self.name} holds amplitudes only, and the front end needs the phase. "
+        "Convert the captures with `complex=True`."
+      )
+    return Packets.of(self.amplitude, self.csi, self.time, needs)
+
+  def cut(self, start: np.ndarray, needs: Needs | None = None) -> Batch:
+    """The windows that begin at `start` `[N]`; by default with all that there is."""
+    packets = self.packets(needs or Needs(csi=self.csi is not None, time=True))
+    return packets.cut(start, self.window, fill=self.has_absent_antennas)
+
+  def batch(self, spans: Iterable[Span] | None = None) -> Batch:
+    """The windows of these spans, with their times and any phase."""
+    return self.cut(self.windows(spans).start)
+
+  def arrays(
+    self, spans: Iterable[Span] | None = None
+  ) -> tuple[np.ndarray, np.ndarray]:
+    """Amplitudes `[N, A, S, T]`, and each window's index into `people`, `[N]`."""
+    windows = self.windows(spans)
+    return self.cut(windows.start, Needs()).amplitude, windows.person
+
+  def profile(self, spans: Iterable[Span] | None = None) -> CaptureProfile:
+    """How these packets were captured, or all."""
+    spans = self.spans if spans is None else tuple(spans)
+    profile = CaptureProfile.of(
+      [self.segments[span.segment] for span in spans], self.radio, self.reading
+    )
+    if self.radio:
+      return profile
+    start = self.windows(spans).start
+    return profile.with_values(
+      self.cut(start[:: len(start) // 64 + 1], Needs()).amplitude
+    )
+
+  def select(
+    self, people: Iterable[Any] | None = None, sessions: Iterable[Any] | None = None
+  ) -> Self:
+    """A copy in memory of the recordings of these people in these sessions."""
+    people = self._known("person", people, self.people)
+    sessions = self._known("session", sessions, self.sessions)
+    kept = [s for s in self.segments if s.person in people and s.session in sessions]
+    if not kept:
+      raise WipidError(
+        f"{self.name} has no recording of {name_some(people) or 'nobody'} in "
+        f"{name_some(sessions) or 'no session'}. Select others."
+      )
+    stops = np.cumsum([s.stop - s.start for s in kept]).tolist()
+    segments = tuple(
+      dataclasses.replace(segment, start=start, stop=stop)
+      for segment, start, stop in zip(kept, [0, *stops], stops, strict=False)
+    )
+    arrays: dict[str, Any] = {
+      name: np.concatenate([array[s.start : s.stop] for s in kept])
+      for name, array in self._arrays().items()
+    }
+    return dataclasses.replace(self, segments=segments, path=None, **arrays)
+
+  def _known(
+    self, kind: str, names: Iterable[Any] | None, known: tuple[str, ...]
+  ) -> set[str]:
+    if names is None:
+      return set(known)
+    chosen = {names} if isinstance(names, str) else set(map(str, names))
+    if unknown := chosen - set(known):
+      raise WipidError(
+        f"{self.name} has no {kind} {name_some(unknown)}. It has {name_some(known)}."
+      )
+    return chosen
+
   @classmethod
   def from_arrays(
     cls,
@@ -95,7 +206,9 @@ class Dataset:
     person: ArrayLike,
     session: ArrayLike | None = None,
     recording: ArrayLike | None = None,
-  ) -> Dataset:
+    *,
+    time: ArrayLike | None = None,
+  ) -> Self:
     """Builds a dataset from windows and their labels.
 
     Args:
@@ -104,34 +217,23 @@ class Dataset:
       session: The day or room of each window, `[N]`.
       recording: The capture that each window was cut from, `[N]`. Without it each
         window counts as a recording, so a split may part neighbouring windows.
+      time: Each packet's, in seconds, `[N, T]`.
     """
     columns = {"person": person, "session": session, "recording": recording}
-    return cls._from_windows(csi, columns)
+    return cls(**npz.unpack_windows(csi, time, columns))
 
   @classmethod
-  def _from_windows(cls, csi: ArrayLike, columns: dict, **about: Any) -> Dataset:
-    amplitude, segments = arrays.unpack_windows(csi, columns)
-    window = segments[0].stop
-    digest = fingerprint(hashlib.sha256(amplitude.data).digest(), segments, window)
-    time = np.zeros(len(amplitude))
-    return cls(amplitude, time, segments, window, digest, **about)
-
-  @classmethod
-  def open(cls, path: storage.PathLike) -> Dataset:
+  def open(cls, path: storage.PathLike) -> Self:
     """Maps a dataset folder, or loads a `.npz` of windows."""
     path = Path(path)
     if path.is_file():
-      csi, columns, about = arrays.read_npz(path)
-      try:
-        return cls._from_windows(csi, columns, path=path, **about)
-      except WipidError as error:
-        raise WipidError(f"{path}: {error}") from None
+      return cls(**npz.read(path), path=path)
     if not (path / MANIFEST).exists():
       raise WipidError(
         f"{path} is not a dataset: it has no {MANIFEST}. Check the path, "
         "or make one from captures with `wipid convert`."
       )
-    document = storage.read_document(path / MANIFEST, "dataset", VERSION)
+    document = storage.read_document(path / MANIFEST, "dataset", npz.VERSION)
     try:
       return cls._map(path, document)
     except (OSError, EOFError, ValueError, LookupError, TypeError) as error:
@@ -140,41 +242,83 @@ class Dataset:
       ) from None
 
   @classmethod
-  def _map(cls, path: Path, document: dict[str, Any]) -> Dataset:
-    amplitude, time = (
-      np.load(path / name, mmap_mode="r") for name in (AMPLITUDE, TIME)
+  def _map(cls, path: Path, document: dict[str, Any]) -> Self:
+    names = ARRAYS if document.get("complex") else ARRAYS[:2]
+    dataset = cls(
+      **{name: np.load(path / f"{name}.npy", mmap_mode="r") for name in names},
+      segments=tuple(
+        Segment(**{**row, "antennas": tuple(row["antennas"])})
+        for row in document["segments"]
+      ),
+      window=document["window"],
+      path=path,
+      **npz.about_from(document),
     )
-    segments = tuple(
-      Segment(**{**row, "antennas": tuple(row["antennas"])})
-      for row in document["segments"]
-    )
-    if amplitude.ndim != 3 or not len(amplitude) == len(time) == segments[-1].stop:
+    if document["fingerprint"] not in dataset.fingerprints:
       raise ValueError(f"its arrays do not match {MANIFEST}")
-    fields = ("window", "fingerprint", *arrays.ABOUT)
-    return cls(amplitude, time, segments, path=path, **{f: document[f] for f in fields})
+    return dataset
 
   def save(self, path: storage.PathLike) -> None:
     """Writes a new folder or, if the name ends in `.npz`, plain arrays of windows."""
     if is_npz(path):
-      arrays.write_npz(self, Path(path))
+      windows = self.windows()
+      segments = [self.segments[index] for index in windows.segment]
+      batches = self._batches(windows.start)
+      npz.write(Path(path), batches, segments, self._about())
       return
     with storage.atomic_folder(path) as folder:
-      np.save(folder / AMPLITUDE, self.amplitude)
-      np.save(folder / TIME, self.time)
+      for name, array in self._arrays().items():
+        np.save(folder / f"{name}.npy", array)
       self.write_manifest(folder)
+
+  def _batches(self, starts: np.ndarray) -> Iterator[Batch]:
+    """With each packet's time on its recording's clock."""
+    count = max(_BLOCK_PACKETS // self.window, 1)
+    for start in np.split(starts, range(count, len(starts), count)):
+      time = self.time[start[:, None] + np.arange(self.window)]
+      yield self.cut(start, Needs(csi=self.csi is not None))._replace(time=time)
+      for array in self._arrays().values():
+        _release_pages(array)
+
+  def _about(self) -> dict[str, Any]:
+    about = {
+      name: getattr(self, name) for name in ("radio", "given_shows", "simulated")
+    }
+    return about | {"reading": json.dumps(vars(self.reading))}
 
   def write_manifest(self, folder: Path) -> None:
     """Writes everything but the arrays."""
-    content = {f: getattr(self, f) for f in ("window", "fingerprint", *arrays.ABOUT)}
-    content["segments"] = [vars(segment) for segment in self.segments]
-    storage.write_document(folder / MANIFEST, "dataset", VERSION, content)
+    content = self._about() | {
+      "window": self.window,
+      "fingerprint": self.fingerprint,
+      "complex": self.csi is not None,
+      "segments": [vars(segment) for segment in self.segments],
+    }
+    storage.write_document(folder / MANIFEST, "dataset", npz.VERSION, content)
 
 
 def is_npz(path: storage.PathLike) -> bool:
   return Path(path).suffix.lower() == ".npz"
 
 
-def fingerprint(amplitude_hash: bytes, segments: Sequence[Segment], window: int) -> str:
-  """Joins the hash of the amplitudes with all else that a split or model sees."""
-  table = json.dumps([window, [vars(segment) for segment in segments]])
-  return hashlib.sha256(amplitude_hash + table.encode()).hexdigest()
+def _in_order(names: Iterable[str]) -> tuple[str, ...]:
+  return tuple(natsort.natsorted(sorted(set(names))))
+
+
+def _digest(array: np.ndarray) -> bytes:
+  digest, rows = hashlib.sha256(), (1 << 24) // max(array[:1].nbytes, 1) + 1
+  for first in range(0, len(array), rows):
+    digest.update(np.ascontiguousarray(array[first : first + rows]).data)
+    _release_pages(array)
+  return digest.digest()
+
+
+def _release_pages(array: np.ndarray) -> None:
+  """Hands back what was read of a mapped file, which counts as memory in use."""
+  base: object = array.base
+  if (
+    isinstance(base, mmap.mmap)
+    and getattr(array, "mode", "") == "r"
+    and os.name == "posix"
+  ):
+    base.madvise(mmap.MADV_DONTNEED)

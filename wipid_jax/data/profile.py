@@ -1,51 +1,85 @@
-"""How packets were captured, so that a model can refuse what it never saw."""
+"""How packets were captured and read, so that a model gets more of the same.
 
-from __future__ import annotations
+Axes: N windows, A antennas, S subcarriers, T packets in a window.
+"""
 
 import dataclasses
-from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
 
-from wipid_jax.capture import Capture, packet_rate
-from wipid_jax.data import stretches
+import numpy as np
+
+from wipid_jax.capture import Capture, ReadOptions, packet_rate
+from wipid_jax.data.segments import Segment
+from wipid_jax.data.windows import commonest_bandwidth
 from wipid_jax.errors import WipidError
 
-if TYPE_CHECKING:
-  from wipid_jax.data.dataset import Dataset
-  from wipid_jax.data.segments import Span
+RATE_TOLERANCE, _LEVEL_TOLERANCE = 2.0, 8.0
 
-RATE_TOLERANCE = 2.0
+
+@dataclasses.dataclass(frozen=True)
+class Reading(ReadOptions):
+  """What conversion did to each capture.
+
+  Attributes:
+    step: Only every `step`-th packet was kept.
+  """
+
+  step: int = 1
+
+  @classmethod
+  def of_version_1(cls, shows: str) -> Self:
+    """Format 1 stored none. The split's sentence tells its one layout that thinned."""
+    if shows.startswith("Tested on the published test folder"):
+      return cls(key="CSIamp", axes="3S,T", step=4)
+    return cls()
 
 
 @dataclasses.dataclass(frozen=True)
 class CaptureProfile:
-  """Radio, bandwidths in MHz and packet rates. An unknown matches anything."""
+  """Radio, bandwidths in MHz and packet rates. An unknown matches anything.
+
+  Attributes:
+    values: For arrays of no known radio: what they hold, if it is not amplitudes.
+    level: For such arrays: their typical size.
+  """
 
   radio: str | None = None
   bandwidths: tuple[int, ...] = ()
   lowest_rate_hz: float | None = None
   highest_rate_hz: float | None = None
+  reading: Reading = dataclasses.field(default_factory=Reading)
+  values: str | None = None
+  level: float | None = None
 
   @classmethod
-  def of(cls, dataset: Dataset, spans: Iterable[Span]) -> CaptureProfile:
-    """The profile of some of a dataset's packets, such as its training part."""
-    segments = [dataset.segments[span.segment] for span in spans]
+  def of(cls, segments: Sequence[Segment], radio: str | None, reading: Reading) -> Self:
     rates = [s.rate_hz for s in segments if s.rate_hz]
     bandwidths = tuple(sorted({s.bandwidth for s in segments if s.bandwidth}))
     lowest, highest = min(rates, default=None), max(rates, default=None)
-    return cls(dataset.radio, bandwidths, lowest, highest)
+    return cls(radio, bandwidths, lowest, highest, reading)
 
-  @classmethod
-  def of_capture(cls, capture: Capture) -> CaptureProfile:
-    """The profile of the packets that `capture_windows` uses."""
-    bandwidth = stretches.commonest_bandwidth(capture.bandwidth)
-    rate = packet_rate(capture.time[capture.bandwidth == bandwidth])
-    return cls(capture.radio or None, (bandwidth,) if bandwidth else (), rate, rate)
+  def with_values(self, windows: np.ndarray) -> Self:
+    """With what some windows `[N, A, S, T]` show of the values."""
+    return dataclasses.replace(self, values=_kind_of(windows), level=_level(windows))
 
-  def check(self, other: CaptureProfile | Capture, name: object) -> None:
+  def check_capture(self, capture: Capture, name: object) -> None:
+    """As `check`, for the packets that `capture_windows` uses."""
+    bandwidth = commonest_bandwidth(capture.bandwidth)
+    rate = packet_rate(
+      capture.time[capture.bandwidth == bandwidth][:: self.reading.step]
+    )
+    bandwidths = (bandwidth,) if bandwidth else ()
+    self.check(CaptureProfile(capture.radio or None, bandwidths, rate, rate), name)
+    if capture.radio and self.level:
+      level = _level(capture.amplitude[:: len(capture) // 1000 + 1])
+      if not 1 / _LEVEL_TOLERANCE < level / self.level < _LEVEL_TOLERANCE:
+        raise _unlike_arrays(name, f"values of about {self.level:.2g}, not {level:.2g}")
+
+  def check(self, other: "CaptureProfile", name: object) -> None:
     """Refuses `other`, called `name`, if a model of this profile cannot judge it."""
-    if not isinstance(other, CaptureProfile):
-      other = CaptureProfile.of_capture(other)
+    if other.radio and self.values:
+      raise _unlike_arrays(name, self.values)
     if difference := self._difference(other):
       theirs, ours = difference
       raise WipidError(
@@ -53,7 +87,7 @@ class CaptureProfile:
         "Capture it the same way, or train on captures like it."
       )
 
-  def _difference(self, other: CaptureProfile) -> tuple[str, str] | None:
+  def _difference(self, other: "CaptureProfile") -> tuple[str, str] | None:
     if self.radio and other.radio and self.radio != other.radio:
       return f"with the {other.radio} radio", f"with the {self.radio} radio"
     if self.bandwidths and not set(other.bandwidths) <= set(self.bandwidths):
@@ -77,8 +111,43 @@ class CaptureProfile:
     return dataclasses.asdict(self) | {"bandwidths": list(self.bandwidths)}
 
   @classmethod
-  def from_json(cls, document: Mapping[str, Any]) -> CaptureProfile:
-    return cls(**{**document, "bandwidths": tuple(document["bandwidths"])})
+  def from_json(cls, document: Mapping[str, Any]) -> Self:
+    reading = Reading(**document.get("reading", {}))
+    nested = {"bandwidths": tuple(document["bandwidths"]), "reading": reading}
+    return cls(**{**document, **nested})
+
+
+def _unlike_arrays(name: object, values: str) -> WipidError:
+  return WipidError(
+    f"{name} holds a radio's own amplitudes, but the model was trained on arrays of "
+    f"{values}. Prepare it as those were, or train on the captures themselves."
+  )
+
+
+def _level(values: np.ndarray) -> float:
+  return float(np.median(np.abs(values[values != 0]))) if values.any() else 0.0
+
+
+def _kind_of(windows: np.ndarray) -> str | None:
+  if np.mean(windows < 0) > 0.001:
+    return "signed values, such as phases, decibels or features"
+  # Noise moves a strong subcarrier's amplitude no less than a weak one's. A logarithm
+  # turns that around, though steps of gain, which move all subcarriers, may hide it.
+  level, steps = windows.mean(axis=3), np.diff(windows)
+  without_gain = steps - np.median(steps, axis=2, keepdims=True)
+  for noise, most in ((steps, -0.45), (without_gain, -0.2)):
+    if _correlation(level, np.median(np.abs(noise), axis=3)) < most:
+      return "what look like decibels"
+  return None
+
+
+def _correlation(a: np.ndarray, b: np.ndarray) -> float:
+  """The median of those across the subcarriers of `[N, A, S]`."""
+  a, b = (each - each.mean(axis=2, keepdims=True) for each in (a, b))
+  lengths = np.linalg.norm(a, axis=2) * np.linalg.norm(b, axis=2)
+  found = np.sum(a * b, axis=2)[lengths > 0] / lengths[lengths > 0]
+  # A few subcarriers or windows can correlate by chance.
+  return float(np.median(found)) if len(found) * (a.shape[2] - 2) >= 300 else 0.0
 
 
 def describe_rates(lowest: float, highest: float) -> str:

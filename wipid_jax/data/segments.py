@@ -1,7 +1,10 @@
 """Which packets of a dataset belong together, and whose they are."""
 
 import dataclasses
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
 
 # The parts that a manifest or layout may give. Probes and gallery are both test data.
 PARTS = ("train", "validation", "test", "probe", "gallery")
@@ -18,6 +21,7 @@ class Segment:
     antennas: For each antenna, the share of packets that hold it.
     event: Shared by recordings of one moment, such as several receivers' logs.
     part: One of `PARTS` where the data came with a split, else empty.
+    began: The Unix time at which its recording's clock read zero, if known.
   """
 
   start: int
@@ -30,6 +34,7 @@ class Segment:
   antennas: tuple[float, ...] = ()
   event: str = ""
   part: str = ""
+  began: float | None = None
 
   @property
   def group(self) -> tuple[str, str, str]:
@@ -47,3 +52,53 @@ class Span(NamedTuple):
   @property
   def packets(self) -> int:
     return self.stop - self.start
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Windows:
+  """Where windows lie and whose they are; every field is int64 `[N]`.
+
+  Attributes:
+    start: The index of the window's first packet.
+    person: An index into `Dataset.people`.
+    session: An index into `Dataset.sessions`.
+    recording: Equal for windows of one recording or event.
+    segment: An index into `Dataset.segments`.
+    first: The lowest start that a random crop may take.
+    last: The highest.
+  """
+
+  start: np.ndarray
+  person: np.ndarray
+  session: np.ndarray
+  recording: np.ndarray
+  segment: np.ndarray
+  first: np.ndarray
+  last: np.ndarray
+
+  def __len__(self) -> int:
+    return len(self.start)
+
+  def __getitem__(self, which: Any) -> "Windows":
+    """The windows that a mask, a slice or indices select."""
+    return Windows(**{name: values[which] for name, values in vars(self).items()})
+
+
+def list_windows(
+  segments: Sequence[Segment],
+  people: Sequence[str],
+  sessions: Sequence[str],
+  length: int,
+  spans: Iterable[Span],
+) -> Windows:
+  """Lays whole windows end to end from the start of each span."""
+  person, session, recording = (
+    {label: index for index, label in enumerate(dict.fromkeys(labels))}
+    for labels in (people, sessions, [segment.group for segment in segments])
+  )
+  rows = []
+  for index, first, stop in spans:
+    own, last = segments[index], stop - length
+    labels = person[own.person], session[own.session], recording[own.group], index
+    rows += [(start, *labels, first, last) for start in range(first, last + 1, length)]
+  return Windows(*np.array(rows, np.int64).reshape(-1, 7).T.copy())

@@ -1,13 +1,12 @@
 """Divides a dataset's packets into training, validation and test parts."""
 
-from __future__ import annotations
-
 import collections
 import contextlib
 import dataclasses
+import itertools
 import operator
 import zlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import natsort
@@ -41,30 +40,65 @@ _SPAN_FIELDS = ("train", "validation", "test", "probes", "gallery")
 
 @dataclasses.dataclass(frozen=True)
 class Split:
-  """Packet ranges. No packet is in two of `train`, `validation` and `test`.
+  """Packet ranges, such as some of `Dataset.spans`. No packet is in two parts.
 
   Attributes:
     shows: One sentence on what a score on the test part shows.
     probes: With `gallery`, divides `test` where a layout defines re-identification.
   """
 
-  kind: str
-  seed: int
-  shows: str
-  train: tuple[Span, ...]
-  validation: tuple[Span, ...]
-  test: tuple[Span, ...]
-  probes: tuple[Span, ...] = ()
-  gallery: tuple[Span, ...] = ()
+  train: Sequence[Span]
+  validation: Sequence[Span]
+  test: Sequence[Span] = ()
+  _: dataclasses.KW_ONLY
+  kind: str = "custom"
+  seed: int = 0
+  shows: str = (
+    "Tested on a part chosen by hand: what this shows depends on that choice."
+  )
+  probes: Sequence[Span] = ()
+  gallery: Sequence[Span] = ()
+
+  def __post_init__(self) -> None:
+    for name in _SPAN_FIELDS:
+      spans = tuple(Span(*map(int, span)) for span in getattr(self, name))
+      object.__setattr__(self, name, spans)
+    ranges = sorted((*s[1:], n) for n in _SPAN_FIELDS[:3] for s in getattr(self, n))
+    for (_, stop, first), (start, _, second) in itertools.pairwise(ranges):
+      if start < stop:
+        raise WipidError(
+          f"Packet {start} is in the split's {first} part and again in its {second} "
+          "part. Give each packet to one part, once."
+        )
+
+  def check(self, dataset: Dataset) -> None:
+    """Refuses a split that is not of `dataset`, or that cannot train its people."""
+    for index, start, stop in (*self.train, *self.validation, *self.test):
+      own = dataset.segments[index] if 0 <= index < len(dataset.segments) else None
+      if not (own and own.start <= start <= stop - dataset.window <= stop <= own.stop):
+        raise WipidError(
+          f"Packets {start} to {stop} are no whole window of segment {index} of "
+          f"{dataset.name}. Make the split from this dataset."
+        )
+    trained = {dataset.segments[span.segment].person for span in self.train}
+    if lacking := set(dataset.people) - trained:
+      raise WipidError(
+        f"The split's training part lacks {name_some(lacking)}. Add their recordings, "
+        "or leave them out with `Dataset.select`."
+      )
+    if not self.validation:
+      raise WipidError(
+        f"{dataset.name} is too small for a `{self.kind}` split: no window is left for "
+        "validation. Record more, or convert with a shorter `window=`."
+      )
 
   def to_json(self) -> dict[str, Any]:
     spans = {name: [list(s) for s in getattr(self, name)] for name in _SPAN_FIELDS}
     return vars(self) | spans
 
   @classmethod
-  def from_json(cls, document: Mapping[str, Any]) -> Split:
-    spans = {name: tuple(Span(*s) for s in document[name]) for name in _SPAN_FIELDS}
-    return cls(document["kind"], document["seed"], document["shows"], **spans)
+  def from_json(cls, document: Mapping[str, Any]) -> "Split":
+    return cls(**document)
 
 
 def make_split(dataset: Dataset, kind: str | None = None, seed: int = 0) -> Split:
@@ -80,7 +114,7 @@ def make_split(dataset: Dataset, kind: str | None = None, seed: int = 0) -> Spli
   has_given = any(segment.part for segment in dataset.segments)
   if kind == "given" and not has_given:
     raise WipidError(
-      f"{_name(dataset)} came with no split. Choose another --split, or convert it "
+      f"{dataset.name} came with no split. Choose another `split=`, or convert it "
       "with a manifest that has a `split` column."
     )
   if kind or has_given:
@@ -91,20 +125,19 @@ def make_split(dataset: Dataset, kind: str | None = None, seed: int = 0) -> Spli
   return _split(dataset, "time", seed)
 
 
-def _name(dataset: Dataset) -> str:
-  return str(dataset.path or "The dataset")
+def by_person(dataset: Dataset) -> dict[str, list[Span]]:
+  return _group(dataset.spans, lambda span: dataset.segments[span.segment].person)
 
 
 def _split(dataset: Dataset, kind: str, seed: int) -> Split:
-  by_person = _group(dataset.spans, lambda span: dataset.segments[span.segment].person)
   parts = {
-    person: getattr(_PersonSplitter(dataset, person, seed), f"by_{kind}")(spans)
-    for person, spans in by_person.items()
+    person: getattr(PersonSplitter(dataset, person, seed), f"by_{kind}")(spans)
+    for person, spans in by_person(dataset).items()
   }
   if lacking := [person for person, found in parts.items() if not found]:
     raise WipidError(
-      f"{_name(dataset)} allows no `{kind}` split: each person needs {_NEEDS[kind]}, "
-      f"unlike {name_some(lacking)}. Record more, or choose another --split."
+      f"{dataset.name} allows no `{kind}` split: each person needs {_NEEDS[kind]}, "
+      f"unlike {name_some(lacking)}. Record more, or choose another `split=`."
     )
   train, validation, test = (
     tuple(sorted(span for spans in part for span in spans))
@@ -112,19 +145,16 @@ def _split(dataset: Dataset, kind: str, seed: int) -> Split:
   )
   if not test and kind != "none":
     raise WipidError(
-      f"The split that came with {_name(dataset)} has no test part. "
-      "Mark some recordings as test, or choose another --split."
+      f"The split that came with {dataset.name} has no test part. "
+      "Mark some recordings as test, or choose another `split=`."
     )
-  if not validation:
-    raise WipidError(
-      f"{_name(dataset)} is too small for a `{kind}` split: no window is left for "
-      "validation. Record more, or convert with a shorter --window."
-    )
+  split = Split(train, validation, test, kind=kind, seed=seed, shows=SHOWS[kind])
+  split.check(dataset)
   if kind != "given":
-    return Split(kind, seed, SHOWS[kind], train, validation, test)
-  probes, gallery = (tuple(_marked(dataset, test, p)) for p in ("probe", "gallery"))
-  shows = dataset.given_shows or SHOWS[kind]
-  return Split(kind, seed, shows, train, validation, test, probes, gallery)
+    return split
+  probes, gallery = (_marked(dataset, test, part) for part in ("probe", "gallery"))
+  shows = dataset.given_shows or split.shows
+  return dataclasses.replace(split, shows=shows, probes=probes, gallery=gallery)
 
 
 Spans = list[Span]
@@ -132,7 +162,7 @@ Spans = list[Span]
 Parts = tuple[Spans, Spans, Spans] | None
 
 
-class _PersonSplitter:
+class PersonSplitter:
   """Splits one person's spans, whoever else is in the dataset."""
 
   def __init__(self, dataset: Dataset, person: str, seed: int):
@@ -146,16 +176,16 @@ class _PersonSplitter:
       return None
     *earlier, test = (sessions[name] for name in natsort.natsorted(sessions))
     if len(earlier) == 1:
-      return *self._hold_out_validation(earlier[0]), test
+      return *self.hold_out_validation(earlier[0]), test
     return _join(earlier[:-1]), earlier[-1], test
 
   def by_recording(self, spans: Spans) -> Parts:
-    recordings = self._shuffle(spans)
+    recordings = self.shuffle(spans)
     if len(recordings) < 2:
       return None
     count = _a_fifth(len(recordings))
     rest, test = _join(recordings[count:]), _join(recordings[:count])
-    return *self._hold_out_validation(rest, count), test
+    return *self.hold_out_validation(rest, count), test
 
   def by_time(self, spans: Spans) -> Parts:
     train, validation, test = [], [], []
@@ -175,15 +205,15 @@ class _PersonSplitter:
     if not train:
       return None
     if not any(segment.part == "validation" for segment in self.dataset.segments):
-      train, validation = self._hold_out_validation(train)
+      train, validation = self.hold_out_validation(train)
     return train, validation, test
 
   def by_none(self, spans: Spans) -> Parts:
-    return *self._hold_out_validation(spans), []
+    return *self.hold_out_validation(spans), []
 
-  def _hold_out_validation(self, spans: Spans, count: int = 0) -> tuple[Spans, Spans]:
+  def hold_out_validation(self, spans: Spans, count: int = 0) -> tuple[Spans, Spans]:
     """Holds out `count` recordings or a fifth; of one or two, their ends instead."""
-    recordings = self._shuffle(spans)
+    recordings = self.shuffle(spans)
     if len(recordings) >= 3:
       count = count or _a_fifth(len(recordings))
       return _join(recordings[count:]), _join(recordings[:count])
@@ -193,7 +223,7 @@ class _PersonSplitter:
     ]
     return _join(start for start, _ in cuts), _join(end for _, end in cuts)
 
-  def _shuffle(self, spans: Spans) -> list[Spans]:
+  def shuffle(self, spans: Spans) -> list[Spans]:
     """Recordings or events at random, any first few spread over the sessions."""
     ranked: list[tuple[float, Spans]] = []
     for session in self._by(spans, "session").values():

@@ -1,78 +1,85 @@
 """The windower that training, files and live input share.
 
+A stretch is the packets that may share a window. It is an array of indices, not a
+range, because a radio can interleave 20 and 40 MHz packets.
+
 Axes: P packets, N windows, A antennas, S subcarriers, T packets in a window.
 """
 
-from __future__ import annotations
-
-import dataclasses
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from wipid_jax.data import stretches
-
-if TYPE_CHECKING:
-  from wipid_jax.capture import Capture
-  from wipid_jax.data.dataset import Dataset
-  from wipid_jax.data.segments import Span
+from wipid_jax.capture import Capture
+from wipid_jax.capture.survey import MAX_GAP_S
 
 # A NumPy or JAX array, traced or not.
 Array = Any
+PADDABLE_SHARE = 0.9
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
-class Windows:
-  """Where windows lie and whose they are; every field is int64 `[N]`.
+class Batch(NamedTuple):
+  """Windows, as a front end gets them.
 
   Attributes:
-    start: The index of the window's first packet.
-    person: An index into `Dataset.people`.
-    session: Equal for windows of one session.
-    recording: Equal for windows of one recording or event.
-    segment: An index into `Dataset.segments`.
-    first: The lowest start that a random crop may take.
-    last: The highest.
+    amplitude: float32 `[N, A, S, T]`.
+    csi: complex64 `[N, A, S, T]`; None where the phase was not kept.
+    time: float32 seconds since each window's first packet, `[N, T]`; zeros where
+      there is no clock.
   """
 
-  start: np.ndarray
-  person: np.ndarray
-  session: np.ndarray
-  recording: np.ndarray
-  segment: np.ndarray
-  first: np.ndarray
-  last: np.ndarray
+  amplitude: Array
+  csi: Array = None
+  time: Array = None
 
-  def __len__(self) -> int:
-    return len(self.start)
-
-  def __getitem__(self, which: Any) -> Windows:
-    """The windows that a mask, a slice or indices select."""
-    return Windows(**{name: values[which] for name, values in vars(self).items()})
+  def take(self, rows: Any) -> "Batch":
+    """The windows that a slice, a mask or indices select."""
+    return Batch(*(None if array is None else array[rows] for array in self))
 
 
-def list_windows(dataset: Dataset, spans: Iterable[Span]) -> Windows:
-  """Lays whole windows end to end from the start of each span."""
-  people = {name: index for index, name in enumerate(dataset.people)}
-  sessions = _numbered(segment.session for segment in dataset.segments)
-  recordings = _numbered(segment.group for segment in dataset.segments)
-  rows = []
-  for index, first, stop in spans:
-    segment, last = dataset.segments[index], stop - dataset.window
-    labels = (
-      people[segment.person],
-      sessions[segment.session],
-      recordings[segment.group],
-      index,
+class Needs(NamedTuple):
+  """What a model reads of a `Batch`, beside the amplitudes."""
+
+  csi: bool = False
+  time: bool = False
+
+
+class Packets(NamedTuple):
+  """What windows are cut from, on the host or on a device.
+
+  Attributes:
+    amplitude: `[P, A, S]`.
+    csi: The same, or None.
+    clock: Seconds `[P]`, or as `for_device` gives them, or None.
+  """
+
+  amplitude: Array
+  csi: Array
+  clock: Array
+
+  @classmethod
+  def of(cls, amplitude: Array, csi: Array, time: Array, needs: Needs) -> "Packets":
+    return cls(amplitude, csi if needs.csi else None, time if needs.time else None)
+
+  def for_device(self) -> "Packets":
+    """A device has no float64, so its clock is microseconds that wrap."""
+    return self if self.clock is None else self._replace(clock=_ticks(self.clock))
+
+  def cut(self, start: Array, length: int, *, fill: bool) -> Batch:
+    """See `cut_windows`."""
+    amplitude, csi = (
+      None if values is None else cut_windows(values, start, length, fill=fill)
+      for values in self[:2]
     )
-    starts = range(first, last + 1, dataset.window)
-    rows += [(start, *labels, first, last) for start in starts]
-  return Windows(*np.array(rows, np.int64).reshape(-1, 7).T.copy())
+    if self.clock is None:
+      return Batch(amplitude, csi)
+    clock = self.clock[start[:, None] + np.arange(length)]
+    ticks = clock if clock.dtype == np.uint32 else _ticks(clock)
+    return Batch(amplitude, csi, (ticks - ticks[:, :1]).astype(np.float32) / 1e6)
 
 
-def _numbered(labels: Iterable[Any]) -> dict[Any, int]:
-  return {label: index for index, label in enumerate(dict.fromkeys(labels))}
+def _ticks(seconds: np.ndarray) -> np.ndarray:
+  return np.rint(seconds * 1e6).astype(np.int64).astype(np.uint32)
 
 
 def cut_windows(
@@ -122,16 +129,61 @@ def _running_max(xp: Any, values: Array) -> Array:
   return values
 
 
-def capture_windows(capture: Capture, length: int) -> np.ndarray:
-  """A capture's windows of raw amplitude, `[N, A, S, T]`; N is 0 if it is too short.
+def unbroken_stretches(time: np.ndarray, bandwidth: np.ndarray) -> list[np.ndarray]:
+  """Parts packets by bandwidth, and at every gap of more than 2 s.
 
-  Only packets of the commonest bandwidth count, as in `CaptureProfile.check`.
+  Args:
+    time: Seconds that never decrease, `[P]`.
+    bandwidth: MHz, `[P]`.
+
+  Returns:
+    The indices of each stretch's packets, in order of their first packets.
   """
-  bandwidth = stretches.commonest_bandwidth(capture.bandwidth)
-  found = stretches.unbroken_stretches(capture.time, capture.bandwidth)
-  found = [packets for packets in found if capture.bandwidth[packets[0]] == bandwidth]
+  stretches = []
+  for width in np.unique(bandwidth):
+    chosen = bandwidth == width
+    gaps = np.flatnonzero(np.diff(time[chosen]) > MAX_GAP_S)
+    stretches += np.split(np.flatnonzero(chosen), gaps + 1)
+  return sorted(stretches, key=lambda packets: packets[0])
+
+
+def usable_stretches(stretches: list[np.ndarray], length: int) -> list[np.ndarray]:
+  """The stretches that hold a window of `length` packets.
+
+  If none does, the longest is padded to one window, provided it fills 90% of it.
+  Padding mirrors the last packets, which keeps their mean and deviation.
+  """
+  whole = [packets for packets in stretches if len(packets) >= length]
+  if whole or not stretches:
+    return whole
+  longest = max(stretches, key=len)
+  if len(longest) < PADDABLE_SHARE * length:
+    return []
+  return [np.pad(longest, (0, length - len(longest)), mode="reflect")]
+
+
+def commonest_bandwidth(bandwidth: np.ndarray) -> int:
+  """The bandwidth that most of the packets `[P]` have; 0 where unknown."""
+  return int(np.bincount(bandwidth, minlength=1).argmax())
+
+
+def capture_windows(
+  capture: Capture, length: int, needs: Needs, step: int = 1
+) -> Batch:
+  """A capture's windows, of every `step`-th packet; none if it is too short.
+
+  Only packets of the commonest bandwidth count.
+  """
+  bandwidth = commonest_bandwidth(capture.bandwidth)
+  found = unbroken_stretches(capture.time, capture.bandwidth)
+  found = [each[::step] for each in found if capture.bandwidth[each[0]] == bandwidth]
   kept = [np.empty(0, np.int64)]
-  for packets in stretches.usable_stretches(found, length):
-    kept.append(packets[: len(packets) // length * length])
-  amplitude = capture.amplitude[np.concatenate(kept)]
-  return cut_windows(amplitude, np.arange(0, len(amplitude), length), length)
+  for stretch in usable_stretches(found, length):
+    kept.append(stretch[: len(stretch) // length * length])
+  chosen = capture[np.concatenate(kept)]
+  # Padding mirrors packets; its clock stands still rather than running back.
+  time = np.maximum.accumulate(chosen.time.reshape(-1, length), axis=1).ravel()
+  packets = Packets.of(chosen.amplitude, chosen.csi, time, needs)
+  return packets.cut(
+    np.arange(0, len(chosen), length), length, fill=not chosen.present.all()
+  )

@@ -6,20 +6,20 @@ from typing import Any
 import numpy as np
 
 from wipid_jax import devices, metrics, storage
-from wipid_jax import run as runs
 from wipid_jax.config import BASELINE, DEFAULT_FALSE_ACCEPT_RATE
-from wipid_jax.data import Dataset, Windows, list_windows, seen
+from wipid_jax.data import Dataset, Windows, seen
 from wipid_jax.errors import WipidError
 from wipid_jax.evaluation.closed_set import ClosedSet, score_closed_set
 from wipid_jax.evaluation.open_set import Trials
-from wipid_jax.feed import Feeder
 from wipid_jax.identity.gallery import Gallery
 from wipid_jax.identity.identifier import Identifier, load
 from wipid_jax.identity.matching import Matcher
 from wipid_jax.identity.scoring import cosines
-from wipid_jax.identity.weights import load_weights
-from wipid_jax.models import Outputs, Recogniser
-from wipid_jax.run import Run
+from wipid_jax.identity.stored import load_weights
+from wipid_jax.models import Model, Outputs
+from wipid_jax.training import run as runs
+from wipid_jax.training.feed import Feeder
+from wipid_jax.training.run import Run
 from wipid_jax.wording import counted, name_some
 
 _OTHER_DATA = (
@@ -60,6 +60,11 @@ class Evaluation:
   def recordings(self) -> int:
     return len(np.unique(self.windows.recording))
 
+  @property
+  def predictions(self) -> list[str]:
+    """Whom the logits name in each window."""
+    return [self.people[index] for index in np.argmax(self.outputs.logits, axis=1)]
+
   def to_json(self) -> dict[str, Any]:
     """The figures, as `wipid evaluate --json` prints them."""
     figures: dict[str, Any] = {
@@ -77,7 +82,7 @@ class Evaluation:
 
 
 def evaluate(
-  workdir: storage.PathLike,
+  workdir: storage.PathLike | Identifier,
   dataset: Dataset | None = None,
   gallery: Gallery | None = None,
   false_accept_rate: float = DEFAULT_FALSE_ACCEPT_RATE,
@@ -85,31 +90,34 @@ def evaluate(
   """Scores a run in jitted batches, over all devices.
 
   Args:
-    workdir: A finished run.
+    workdir: A finished run, or the `Identifier` that `train` or `load` gave.
     dataset: By default the run's own, of which the test part counts. Of another,
       every window counts that holds no packet which training saw.
     gallery: By default the people of the run. Anyone else is a stranger.
     false_accept_rate: For the threshold.
   """
-  identifier, run = load(workdir), Run.open(workdir)
+  identifier = workdir if isinstance(workdir, Identifier) else load(workdir)
+  if identifier.workdir is None:
+    raise WipidError("This Identifier is of no run. Use one from `train` or `load`.")
+  run = Run.open(identifier.workdir)
   dataset = dataset or run.open_dataset()
   matcher = identifier.matcher(gallery, false_accept_rate)
-  own_data = dataset.fingerprint == run.data_fingerprint
+  own_data = run.is_of(dataset)
   windows, notes = (
     _test_part(run, dataset) if own_data else _unseen(run, identifier, dataset)
   )
   if gallery:
     windows, more = _not_enrolled(gallery, dataset, windows)
     notes += more
-  feeder = Feeder(dataset)
+  feeder = Feeder(dataset, identifier.needs)
   variables = devices.replicate(identifier.variables)
-  outputs = feeder.outputs(identifier.recogniser, variables, windows.start)
+  outputs = feeder.outputs(identifier.model, variables, windows.start)
   closed_set = _closed_set(run, identifier, feeder, windows, outputs)
   trials = _trials(matcher, dataset, windows, outputs)
   if not (closed_set or trials):
     raise WipidError(
       f"Neither the model nor the gallery knows any of {name_some(dataset.people)}. "
-      "Check the names, or enrol these people and give --gallery."
+      "Check the names, or enrol these people and give `gallery=`."
     )
   notes += _caveats(identifier, dataset, trials)
   notes += [matcher.caveat] if matcher.caveat else []
@@ -132,19 +140,19 @@ def evaluate(
 def _test_part(run: Run, dataset: Dataset) -> tuple[Windows, list[str]]:
   if not run.split.test:
     raise WipidError(
-      f"{run.folder} was trained with --split=none, so it has no test part. "
-      "Give --data with other recordings."
+      f"{run.folder} was trained with `split='none'`, so it has no test part. "
+      "Give `dataset=` with other recordings."
     )
-  return list_windows(dataset, run.split.test), []
+  return dataset.windows(run.split.test), []
 
 
 def _unseen(
   run: Run, identifier: Identifier, dataset: Dataset
 ) -> tuple[Windows, list[str]]:
-  name = dataset.path or "The dataset"
+  name = dataset.name
   identifier.check_shape(dataset.input_shape, name)
-  identifier.profile.check(dataset.profile, name)
-  windows = list_windows(dataset, dataset.spans)
+  identifier.profile.check(dataset.profile(), name)
+  windows = dataset.windows()
   known = seen.holds_seen(dataset, windows.start, run.seen())
   if known.all():
     raise WipidError(f"Training saw every window of {name}. Give other recordings.")
@@ -179,7 +187,7 @@ def _closed_set(
   if not known.any():
     return None
   baseline = feeder.outputs(
-    Recogniser.of(BASELINE, len(identifier.people)),
+    Model.of(BASELINE, len(identifier.people)),
     devices.replicate(load_weights(run.model_folder / runs.BASELINE)),
     windows.start,
   )
@@ -208,7 +216,7 @@ def _reidentification(
   if not (run.split.probes and run.split.gallery):
     return {}
   probes, gallery = (
-    np.isin(windows.start, list_windows(dataset, spans).start)
+    np.isin(windows.start, dataset.windows(spans).start)
     for spans in (run.split.probes, run.split.gallery)
   )
   scores = np.asarray(cosines(outputs.embedding[probes], outputs.embedding[gallery]))
@@ -228,6 +236,8 @@ def _caveats(
     notes.append(
       f"Accuracy leaves out those whom the model did not train on: {name_some(new)}."
     )
+  if not trials:
+    notes.append("The gallery holds none of this data's people, so it has no figures.")
   if trials and (caveat := trials.caveat()):
     notes.append(caveat)
   return notes

@@ -5,7 +5,7 @@ import base64
 import jinja2
 
 from wipid_jax import storage
-from wipid_jax.evaluation import plots, summary
+from wipid_jax.evaluation import plots, text
 from wipid_jax.evaluation.evaluate import Evaluation
 
 
@@ -28,7 +28,7 @@ def write_report(evaluation: Evaluation, path: storage.PathLike) -> None:
   page = templates.get_template("report.html").render(
     evaluation=evaluation,
     name=evaluation.run.folder.resolve().name,
-    summary=summary,
+    text=text,
     images={
       name: "data:image/svg+xml;base64,"
       + base64.b64encode(plots.svg(*drawing)).decode()

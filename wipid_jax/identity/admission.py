@@ -3,7 +3,7 @@
 Axes: N windows, A antennas, S subcarriers, T packets, D embedding, H hashes.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -26,11 +26,8 @@ class Offered(NamedTuple):
   sample: np.ndarray
 
   @classmethod
-  def of(
-    cls, name: str, windows: np.ndarray, embed: Callable[[np.ndarray], np.ndarray]
-  ) -> "Offered":
+  def of(cls, name: str, windows: np.ndarray, embeddings: np.ndarray) -> "Offered":
     """From raw amplitudes `[N, A, S, T]`."""
-    embeddings = embed(windows)
     if lack := lack_of_signal(windows):
       raise WipidError(
         f"{name} holds no signal: {lack}. Nothing was enrolled. Check the logger with "

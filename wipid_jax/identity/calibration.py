@@ -43,6 +43,7 @@ class Calibration:
     strangers: How many such people.
     leeway: By what factor the limit differs for people who were only enrolled.
     limit: Without `ratios`, the highest ratio that is named, at the default rate.
+    guessed: Whether the run is of format 1, which measured no spreads.
     unit_length: Whether every embedding has length one.
   """
 
@@ -53,6 +54,7 @@ class Calibration:
   strangers: int = 0
   leeway: float = 1.0
   limit: float = 0.0
+  guessed: bool = False
   unit_length: bool = False
 
   def to_json(self) -> dict[str, Any]:
@@ -69,16 +71,16 @@ class Calibration:
       spread = max(usual_limit(distances) / 1.5, _TINY)
       separation = float(distances.mean()) / spread
       ratios, people = distances / spread, about["people"]
-      return cls(spread, separation, 1, ratios, people, unit_length=blend)
+      return cls(spread, separation, 1, ratios, people, guessed=True, unit_length=blend)
     # Its `lda` kept only the directions that part its people. Other models kept less.
     limit, separation = (0.9, 4.0) if openness == 1 else (0.1 * bool(openness), 100.0)
     spread = max(float(distances.mean()) / separation, _TINY)
-    return cls(spread, separation, limit=limit, unit_length=blend)
+    return cls(spread, separation, limit=limit, guessed=True, unit_length=blend)
 
   def limit_at(self, rate: float, gallery_size: int) -> float:
     """The ratio to stay under, so that a share `rate` of strangers match anyone."""
     if not 0 < rate < 1:
-      raise WipidError(f"--false_accept_rate is {rate}. Use a share such as 0.05.")
+      raise WipidError(f"`false_accept_rate=` is {rate}. Use a share such as 0.05.")
     if self.ratios is None:
       shown = DEFAULT_FALSE_ACCEPT_RATE
       limit = self.limit * (gallery_size / 2) ** _POWER_OF_SIZE
@@ -97,10 +99,14 @@ class Calibration:
     groups = gallery.groups
     own = np.array([g.spread * (self.drift if g.lone else 1) for g in groups])
     own = np.maximum(own, _TINY)
-    if (known := np.isfinite(own)).any():
+    known, is_person = np.isfinite(own), gallery.is_person
+    if (known & is_person).any():
+      pooled = typical(own[known & is_person])
       windows = np.array([group.measured_on for group in groups])
       pull = _POOLED_WINDOWS / (windows + _POOLED_WINDOWS)
-      own *= np.minimum((typical(own[known]) / own) ** pull, _MOST_OF_OWN_SPREAD)
+      own *= np.minimum((pooled / own) ** pull, _MOST_OF_OWN_SPREAD)
+      # An empty room is stiller than anyone, and taking much for it names nobody.
+      own = np.where(is_person, own, np.maximum(own, pooled))
     guess = gallery.distances_to_others() / self.separation
     if self.unit_length:
       guess = np.where(np.isnan(guess), _spread_by_length(gallery), guess)
@@ -119,9 +125,10 @@ class Calibration:
     spreads = self.spreads(gallery)
     room = gallery.distances_to_others() / np.maximum(spreads, _TINY) / self.separation
     room = np.nan_to_num(room, nan=1)
-    if not self.strangers:
-      room = np.minimum(room / max(typical(room), 1), 1)
-    scales = spreads * np.minimum(room, _MOST_ROOM) ** _POWER_OF_ROOM
+    most, power = (
+      (_MOST_ROOM, _POWER_OF_ROOM) if self.strangers else (1, _POWER_OF_SEPARATION)
+    )
+    scales = spreads * np.minimum(room, most) ** power
     scales *= [1 if group.is_summary else self.leeway for group in gallery.groups]
     # Along a single axis every cosine is 1 or -1.
     return np.where((spreads > _TINY) & (gallery.width > 1), scales, 0)

@@ -17,6 +17,7 @@ from jax.extend.core import jaxpr_as_fun
 
 from wipid_jax import storage
 from wipid_jax.config import DEFAULT_FALSE_ACCEPT_RATE
+from wipid_jax.data import Batch
 from wipid_jax.errors import WipidError
 from wipid_jax.identity.gallery import Gallery
 from wipid_jax.identity.identifier import Identifier
@@ -24,15 +25,15 @@ from wipid_jax.identity.matching import Matcher
 from wipid_jax.models import forms
 
 VERSION = 2
-INPUT, OUTPUTS = "windows", ("logits", "embedding")
+INPUTS, OUTPUTS = ("windows", "csi", "time"), ("logits", "embedding")
 PLATFORMS = ("cpu", "cuda", "tpu")
 _WINDOWS = (1, 2, 4, 8, 16, 32, 64)
 OPSET = 18
 _TOLERANCE = 1e-3  # Of an output's largest value.
 _WAY_OUT = "Nothing was written. Try the other format, or upgrade jax and jax2onnx."
 
-# Raw amplitudes `[N, A, S, T]` to `logits` `[N, K]` and `embedding` `[N, D]`.
-Model = Callable[[Any], dict[str, Any]]
+# From those of `INPUTS` that the model reads, to `logits` `[N, K]` and `embedding`.
+Function = Callable[..., dict[str, Any]]
 
 
 class Exported(NamedTuple):
@@ -55,7 +56,7 @@ def export(
   """Writes `path` and `path.json`, once the first has been run and found to agree.
 
   Args:
-    identifier: Its input transform and network go into the file, in float32.
+    identifier: Its front end and model go into the file, in float32.
     path: Must be new, unless `overwrite` is set.
     format: "stablehlo" or "onnx".
     gallery: By default the people of the training run.
@@ -98,15 +99,18 @@ def _require_writable(path: Path, overwrite: bool) -> None:
   if path.exists() and not path.is_file():
     raise WipidError(f"{path} is a folder or a device. Name a file.")
   if path.exists() and not overwrite:
-    raise WipidError(f"{path} already exists. Choose another name, or --overwrite it.")
+    raise WipidError(
+      f"{path} already exists. Choose another name, or `overwrite=True`."
+    )
 
 
 def _describe(identifier: Identifier, matcher: Matcher) -> dict[str, Any]:
   """What turns the model's outputs into a name."""
   gallery = matcher.gallery
-  room = np.array([name is None for name in gallery.names])
+  room = ~gallery.is_person
   return {
     "weights_hash": identifier.hash,
+    "inputs": list(_inputs(identifier, 1)),
     "input_shape": identifier.input_shape,
     "profile": identifier.profile.to_json(),
     "logit_names": identifier.people,
@@ -120,46 +124,56 @@ def _describe(identifier: Identifier, matcher: Matcher) -> dict[str, Any]:
   }
 
 
-def _as_function(identifier: Identifier) -> Model:
+def _inputs(identifier: Identifier, count: int) -> dict[str, np.ndarray]:
+  """Random ones, by name. Complex values are pairs, since few runtimes have them."""
+  amplitude, csi, time = identifier.example(count)
+  pairs = None if csi is None else np.stack([csi.real, csi.imag], axis=-1)
+  named = zip(INPUTS, (amplitude, pairs, time), strict=True)
+  return {name: array for name, array in named if array is not None}
+
+
+def _as_function(identifier: Identifier) -> Function:
   """With the weights as constants, and plain types that any caller can read."""
-  variables = jax.device_get(identifier.variables)
+  variables, needs = jax.device_get(identifier.variables), identifier.needs
   # ONNX Runtime has no bfloat16 kernels for a CPU, and the weights are float32 anyway.
   config = identifier.config.updated({"model.dtype": "float32"})
   apply = dataclasses.replace(identifier, config=config).apply
 
-  def model(windows: jax.Array) -> dict[str, jax.Array]:
-    out = apply(variables, windows)
+  def model(windows: jax.Array, *more: jax.Array) -> dict[str, jax.Array]:
+    csi = jax.lax.complex(more[0][..., 0], more[0][..., 1]) if needs.csi else None
+    out = apply(variables, Batch(windows, csi, more[-1] if needs.time else None))
     return {name: getattr(out, name) for name in OUTPUTS}
 
   return model
 
 
-def _largest_error(identifier: Identifier, exported: Model) -> float:
+def _largest_error(identifier: Identifier, exported: Function) -> float:
   """Relative to the outputs' size, on random windows, alone and in a batch."""
-  shape = (3, *identifier.input_shape)
-  random = np.random.default_rng(0)
-  profile = random.uniform(5, 25, (*shape[:3], 1))
-  windows = (profile + random.normal(size=shape)).astype(np.float32)
+  inputs = _inputs(identifier, 3).values()
   with jax.default_matmul_precision("highest"):
-    expected = jax.device_get(jax.jit(_as_function(identifier))(windows))
+    expected = jax.device_get(jax.jit(_as_function(identifier))(*inputs))
   errors = []
-  for count in (1, len(windows)):
-    got = exported(windows[:count])
+  for count in (1, 3):
+    got = exported(*(array[:count] for array in inputs))
     for name, wanted in expected.items():
       errors.append(np.abs(got[name] - wanted[:count]).max() / np.abs(wanted).max())
   return float(np.max(errors))
 
 
 def _to_stablehlo(identifier: Identifier) -> bytes:
-  shape = (*jax.export.symbolic_shape("batch"), *identifier.input_shape)
+  batch = jax.export.symbolic_shape("batch")
+  shapes = (
+    jax.ShapeDtypeStruct((*batch, *array.shape[1:]), np.float32)
+    for array in _inputs(identifier, 1).values()
+  )
   exporter = jax.export.export(jax.jit(_as_function(identifier)), platforms=PLATFORMS)
-  return bytes(exporter(jax.ShapeDtypeStruct(shape, np.float32)).serialize())
+  return bytes(exporter(*shapes).serialize())
 
 
-def _from_stablehlo(content: bytes) -> Model:
+def _from_stablehlo(content: bytes) -> Function:
   call = jax.jit(jax.export.deserialize(bytearray(content)).call)
   # An accelerator would run it at its own, lower precision.
-  return lambda windows: call(jax.device_put(windows, jax.devices("cpu")[0]))
+  return lambda *inputs: call(*jax.device_put(inputs, jax.devices("cpu")[0]))
 
 
 def _to_onnx(identifier: Identifier) -> bytes:
@@ -171,17 +185,16 @@ def _to_onnx(identifier: Identifier) -> bytes:
 
   # jax2onnx swaps jax.numpy and Flax for its own versions while it traces, and some of
   # those convert wrongly. Traced beforehand, the model reaches it as plain primitives.
-  one = jax.ShapeDtypeStruct((1, *identifier.input_shape), np.float32)
-  model = _as_function(identifier)
+  one, model = _inputs(identifier, 1), _as_function(identifier)
   with forms.choice("stock"):
-    jaxpr = jax.make_jaxpr(lambda x: operator.itemgetter(*OUTPUTS)(model(x)))(one)
-  batched = jax.vmap(jaxpr_as_fun(jaxpr))
+    outputs = jax.make_jaxpr(lambda *x: operator.itemgetter(*OUTPUTS)(model(*x)))
+    batched = jax.vmap(jaxpr_as_fun(outputs(*one.values())))
   proto = jax2onnx.to_onnx(
-    lambda windows: [output[:, 0] for output in batched(windows[:, None])],
-    [("batch", *identifier.input_shape)],
+    lambda *inputs: [out[:, 0] for out in batched(*(x[:, None] for x in inputs))],
+    [("batch", *array.shape[1:]) for array in one.values()],
     model_name="wipid",
     opset=OPSET,
-    input_names=[INPUT],
+    input_names=list(one),
     output_names=OUTPUTS,
   )
   _drop_unused_constants(proto.graph)
@@ -196,13 +209,16 @@ def _drop_unused_constants(graph: Any) -> None:
       del graph.initializer[index]
 
 
-def _from_onnx(content: bytes) -> Model:
+def _from_onnx(content: bytes) -> Function:
   import onnxruntime
 
   session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
-  return lambda windows: dict(
-    zip(OUTPUTS, session.run(OUTPUTS, {INPUT: windows}), strict=True)
-  )
+
+  def run(*inputs: np.ndarray) -> dict[str, Any]:
+    named = {each.name: x for each, x in zip(session.get_inputs(), inputs, strict=True)}
+    return dict(zip(OUTPUTS, session.run(OUTPUTS, named), strict=True))
+
+  return run
 
 
 _FORMATS = {

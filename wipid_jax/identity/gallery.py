@@ -88,6 +88,11 @@ class Gallery:
     index = {name: entry for entry, name in enumerate(self.entries)}
     return np.array([index[name] for name in self.names], np.intp)
 
+  @functools.cached_property
+  def is_person(self) -> np.ndarray:
+    """False for the empty room's centroids, `[G]`."""
+    return np.array([name is not None for name in self.names], bool)
+
   def best_by_entry(self, scores: np.ndarray) -> np.ndarray:
     """From scores against the centroids, `[..., G]`, each entry's best, `[..., E]`."""
     best = np.full((*scores.shape[:-1], len(self.entries)), -np.inf, scores.dtype)
@@ -95,11 +100,13 @@ class Gallery:
     return best
 
   def distances_to_others(self) -> np.ndarray:
-    """Each centroid's mean distance to those of other entries, `[G]`; NaN if none."""
+    """Each centroid's mean distance to those of other people, `[G]`; NaN if none."""
     directions = unit(self.centroids.astype(np.float64))
     sums = np.zeros((len(self.entries), self.width))
-    np.add.at(sums, self.owners, directions)
-    others = len(directions) - np.bincount(self.owners)[self.owners]
+    np.add.at(sums, self.owners, directions * self.is_person[:, None])
+    others = (
+      self.is_person.sum() - np.bincount(self.owners, self.is_person)[self.owners]
+    )
     cosines = np.sum(directions * (sums.sum(axis=0) - sums[self.owners]), axis=1)
     return np.maximum(1 - cosines / np.where(others, others, np.nan), 0)
 
@@ -109,6 +116,15 @@ class Gallery:
     spread = np.array([group.spread for group in self.groups])
     near = 1 - directions[own] @ directions.T < np.fmax(spread[own, None], spread)
     return [self.entries[e] for e in np.unique(self.owners[near.any(axis=0) & ~own])]
+
+  def namesakes(self, name: str | None) -> list[str]:
+    """Other people whose names differ from this one in their accents at most."""
+
+    def letters(text: str | None) -> str:
+      marked = unicodedata.normalize("NFD", _plain(text) or "")
+      return "".join(c for c in marked if not unicodedata.combining(c))
+
+    return [n for n in self.people if n != name and letters(n) == letters(name)]
 
   def find(self, name: str | None) -> int | None:
     """A name's entry, whatever its case, spacing or encoding of accents."""
@@ -231,7 +247,7 @@ class Gallery:
       for key in _ARRAYS
     }
     text = np.frombuffer(json.dumps(about).encode(), np.uint8)
-    with storage.atomic_file(path) as file:
+    with storage.atomic_file(path, gallery=True) as file:
       np.savez(file, about=text, **arrays)
 
   @classmethod
@@ -245,7 +261,7 @@ class Gallery:
 
     Processes take turns, so that no change is lost.
     """
-    storage.require_unreserved(path)
+    storage.require_unreserved(path, gallery=True)
     if new is None or Path(path).exists():
       cls.open(path)  # A wrong path is refused before a lock file is left beside it.
     target = Path(path).resolve()

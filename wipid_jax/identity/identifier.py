@@ -11,28 +11,33 @@ from typing import Any
 
 import jax
 import numpy as np
+from flax import linen as nn
 
-from wipid_jax import run, storage
-from wipid_jax.capture import Capture
-from wipid_jax.config import DEFAULT_FALSE_ACCEPT_RATE, Config
-from wipid_jax.data import CaptureProfile, capture_windows
+from wipid_jax import storage
+from wipid_jax.capture import Capture, ReadOptions, concatenate, stream_capture
+from wipid_jax.config import DEFAULT_FALSE_ACCEPT_RATE, Config, Own
+from wipid_jax.data import Batch, CaptureProfile, Needs, Reading, capture_windows
 from wipid_jax.errors import WipidError
+from wipid_jax.identity import stored
 from wipid_jax.identity.admission import Offered, admit, lack_of_signal
 from wipid_jax.identity.calibration import Calibration
 from wipid_jax.identity.gallery import Gallery
 from wipid_jax.identity.matching import Answer, Matcher
-from wipid_jax.identity.weights import load_weights, save_weights, weights_hash
-from wipid_jax.models import Outputs, Recogniser, Variables
+from wipid_jax.models import Model, Outputs, Variables
+from wipid_jax.models.frontends import FrontEnd
+from wipid_jax.recipes import load_config
+
+# Amplitudes or complex CSI `[N, A, S, T]`, or a `Batch`.
+Input = Any
 
 # Captures of any length share one compilation, and a short one wastes little.
 _BATCH = 8
+_AHEAD = 4
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _embed(
-  recogniser: Recogniser, variables: Variables, windows: jax.Array
-) -> jax.Array:
-  return recogniser.apply(variables, windows).embedding
+def _embed(model: Model, variables: Variables, batch: Batch) -> jax.Array:
+  return model.apply(variables, batch).embedding
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -44,6 +49,8 @@ class Identifier:
     input_shape: `(A, S, T)`.
     gallery: The people of the training run, in the order of the logits.
     profile: The radio, bandwidths and packet rates that it was trained on.
+    needs: What the front end reads beside the amplitudes.
+    workdir: The run that it was loaded from.
   """
 
   config: Config
@@ -52,6 +59,8 @@ class Identifier:
   gallery: Gallery
   calibration: Calibration
   profile: CaptureProfile
+  needs: Needs = dataclasses.field(default_factory=Needs)
+  workdir: Path | None = None
 
   def __repr__(self) -> str:
     return f"Identifier({len(self.people)} people, windows of {self.input_shape})"
@@ -66,23 +75,49 @@ class Identifier:
     return self.gallery.model
 
   @property
-  def recogniser(self) -> Recogniser:
-    return Recogniser.of(self.config, len(self.people))
+  def model(self) -> Model:
+    return Model.of(self.config, len(self.people))
 
-  def apply(self, variables: Variables, windows: jax.Array) -> Outputs:
-    """Outputs for raw amplitudes `[N, A, S, T]`. Pure: jit, vmap and grad it."""
-    if windows.shape[1:] != self.input_shape:
+  def as_batch(self, windows: Input) -> Batch:
+    """With what the model reads, and no more. Bare windows count as evenly timed."""
+    if isinstance(windows, Batch):
+      amplitude, csi, time = windows
+    else:
+      amplitude, csi, time = windows, None, None
+      if np.iscomplexobj(windows):
+        amplitude, csi = abs(windows), windows
+    if amplitude.ndim != 4:
       raise WipidError(
-        f"Expected a batch of windows of {self.input_shape}, got {windows.shape}."
+        f"Expected a batch of windows of {self.input_shape}, got {amplitude.shape}."
       )
-    return self.recogniser.apply(variables, windows)
+    self.check_shape(amplitude.shape[1:], "A window")
+    if self.needs.csi and csi is None:
+      raise WipidError("The model reads the phase. Give complex windows, or a Batch.")
+    if self.needs.time and time is None:
+      rates = self.profile.lowest_rate_hz, self.profile.highest_rate_hz
+      even = np.arange(self.input_shape[2]) / np.mean([r or np.inf for r in rates])
+      time = np.tile(even.astype(np.float32), (len(amplitude), 1))
+    return Batch(
+      amplitude, csi if self.needs.csi else None, time if self.needs.time else None
+    )
+
+  def apply(self, variables: Variables, windows: Input) -> Outputs:
+    """Outputs for windows `[N, A, S, T]` or a `Batch`. Pure: jit, vmap and grad it."""
+    return self.model.apply(variables, self.as_batch(windows))
+
+  def read_capture(self, path: storage.PathLike, **options: Any) -> Capture:
+    """As `wipid_jax.read_capture`, with the options of conversion as its defaults."""
+    reading = self.profile.reading.overridden(ReadOptions(**options))
+    return concatenate(stream_capture(path, reading))
 
   def check(self, capture: Capture, name: object = "The capture") -> None:
     """Refuses a capture of another shape, radio, bandwidth or packet rate."""
     if not len(capture):
       raise WipidError(f"{name} holds no packets. `wipid inspect` may tell why.")
     self.check_shape(capture.amplitude.shape[1:], name)
-    self.profile.check(capture, name)
+    self.profile.check_capture(capture, name)
+    if self.needs.csi and capture.csi is None:
+      raise WipidError(f"{name} holds amplitudes only, but the model reads the phase.")
 
   def check_shape(self, shape: tuple[int, ...], name: object) -> None:
     """Refuses `(A, S)` or `(A, S, T)` unless it is the model's."""
@@ -90,32 +125,41 @@ class Identifier:
     if shape != own:
       axes = " x ".join(["antennas", "subcarriers", "packets"][: len(shape)])
       theirs, ours = (" x ".join(map(str, sizes)) for sizes in (shape, own))
+      streams = self.profile.reading.streams or 1
+      way_out = "Use data like the model's, or train on data like this"
+      if streams > 1 and shape[0] * streams == own[0]:
+        way_out = f"Read it with `streams={streams}`"
       raise WipidError(
-        f"{name} has {theirs} ({axes}), but the model takes {ours}. "
-        "Use data like the model's, or train on data like this."
+        f"{name} has {theirs} ({axes}), but the model takes {ours}. {way_out}."
       )
 
-  def windows(self, capture: Capture, name: object = "The capture") -> np.ndarray:
-    """Raw amplitudes `[N, A, S, T]`, N > 0. `name` stands for it in messages."""
+  def windows(self, capture: Capture, name: object = "The capture") -> Input:
+    """Raw amplitudes `[N, A, S, T]`, N > 0; a `Batch` if the model reads more.
+
+    `name` stands for the capture in messages.
+    """
     self.check(capture, name)
-    length = self.input_shape[2]
-    windows = capture_windows(capture, length)
-    if not len(windows):
-      cause = "is too short" if len(capture) < length else "has no stretch long enough"
+    length, step = self.input_shape[2], self.profile.reading.step
+    batch = capture_windows(capture, length, self.needs, step)
+    if not len(batch.amplitude):
+      short = len(capture) < length * step
       raise WipidError(
-        f"{name} {cause}: it holds {len(capture)} packets, and a window needs {length} "
-        "without a gap. Capture for longer."
+        f"{name} {'is too short' if short else 'has no stretch long enough'}: it holds "
+        f"{len(capture)} packets, and a window needs {length * step} without a gap. "
+        "Capture for longer."
       )
-    return windows
+    return batch if any(self.needs) else batch.amplitude
 
-  def embed(self, windows: np.ndarray, batch_size: int = _BATCH) -> np.ndarray:
-    """Embeddings `[N, D]` of raw amplitudes `[N, A, S, T]`, in jitted batches."""
-    self.check_shape(windows.shape[1:], "A window")
-    parts = []
-    for first in range(0, len(windows), batch_size):
-      rows = np.minimum(np.arange(first, first + batch_size), len(windows) - 1)
-      parts.append(np.asarray(_embed(self.recogniser, self.variables, windows[rows])))
-    return np.concatenate(parts)[: len(windows)]
+  def embed(self, windows: Input, batch_size: int = _BATCH) -> np.ndarray:
+    """Embeddings `[N, D]` of what `apply` takes, in jitted batches."""
+    batch, model, parts = self.as_batch(windows), self.model, []
+    count = len(batch.amplitude)
+    for first in range(0, count, batch_size):
+      rows = np.minimum(np.arange(first, first + batch_size), count - 1)
+      parts.append(_embed(model, self.variables, batch.take(rows)))
+      # The host stays a few batches ahead: enough to keep the device busy.
+      jax.block_until_ready(parts[-_AHEAD - 1 : -_AHEAD])
+    return np.concatenate(jax.device_get(parts))[:count]
 
   def open_gallery(self, path: storage.PathLike | None) -> Gallery:
     """The gallery stored at `path`; without one, the people of the training run."""
@@ -142,14 +186,38 @@ class Identifier:
 
   def identify(self, capture: Capture, gallery: Gallery | None = None) -> Answer:
     """Who is in a capture, at the default false-accept rate. `matcher` has options."""
-    windows = self.windows(capture)
-    return doubted(self.matcher(gallery).answer(self.embed(windows)), windows)
+    return self.judge(self.windows(capture), self.matcher(gallery))
+
+  def judge(
+    self,
+    windows: Input,
+    matcher: Matcher,
+    claim: str | None = None,
+    embeddings: np.ndarray | None = None,
+  ) -> Answer:
+    """The matcher's answer, but no name for windows that hold no signal.
+
+    What a model makes of input unlike any that it has met is anyone's guess.
+    """
+    answer = matcher.answer(
+      self.embed(windows) if embeddings is None else embeddings, claim
+    )
+    if not (lack := lack_of_signal(self.as_batch(windows).amplitude)):
+      return answer
+    caveat = f"This capture holds no signal: {lack}. Check it with `wipid inspect`."
+    return dataclasses.replace(answer, person=None, empty=False, caveat=caveat)
+
+  def offer(self, name: str, windows: Input) -> Offered:
+    """A capture's windows, ready for `admit`."""
+    return Offered.of(
+      name, np.asarray(self.as_batch(windows).amplitude), self.embed(windows)
+    )
 
   def enroll(
     self,
     path: storage.PathLike,
     person: str | None,
-    windows: np.ndarray | Iterable[np.ndarray] | Mapping[str, np.ndarray],
+    windows: Input | Iterable[Input] | Mapping[str, Input],
   ) -> Gallery:
     """Adds to a stored gallery. A `person` of None is the empty room.
 
@@ -157,12 +225,11 @@ class Identifier:
     One that the person has already is passed over. One that another has, or that
     holds no signal, is refused.
     """
-    captures: Any = [windows] if getattr(windows, "ndim", None) == 4 else windows
+    is_one = isinstance(windows, Batch) or getattr(windows, "ndim", None) == 4
+    captures: Any = [windows] if is_one else windows
     if not isinstance(captures, Mapping):
       captures = {f"capture {n}": own for n, own in enumerate(captures, 1)}
-    offered = [
-      Offered.of(name, np.asarray(own), self.embed) for name, own in captures.items()
-    ]
+    offered = [self.offer(name, own) for name, own in captures.items()]
     return self.change_gallery(path, lambda gallery: admit(gallery, person, offered))
 
   def change_gallery(
@@ -178,7 +245,7 @@ class Identifier:
 
   def write(self, folder: Path) -> None:
     """Writes what `load` reads from a run's `model` folder."""
-    save_weights(folder / "weights.npz", self.variables)
+    stored.save_weights(folder / "weights.npz", self.variables)
     self.gallery.save(folder / "people.npz")
     ratios = self.calibration.ratios
     np.savez(folder / "impostors.npz", *([] if ratios is None else [ratios]))
@@ -189,57 +256,110 @@ class Identifier:
       "weights_hash": self.hash,
       "profile": self.profile.to_json(),
       "calibration": self.calibration.to_json(),
+      "needs": self.needs,
+      "probe": self._probe().tolist() if self.config.own_parts() else None,
     }
-    storage.write_document(folder / "model.json", "run", run.VERSION, content)
+    storage.write_document(folder / "model.json", "run", stored.VERSION, content)
+
+  def example(self, count: int) -> Batch:
+    """Random windows that are the same on every machine."""
+    random, (*channels, length) = np.random.RandomState(0), self.input_shape
+    amplitude = random.uniform(5, 25, (count, *channels, 1))
+    amplitude = amplitude + random.uniform(-2, 2, (count, *channels, length))
+    csi = amplitude * np.exp(1j * random.uniform(0, 1, amplitude.shape))
+    return self.as_batch(csi.astype(np.complex64))
+
+  def _probe(self) -> np.ndarray:
+    """Tells whether a user's parts compute what they did in training."""
+    with jax.default_matmul_precision("highest"):
+      return self.embed(self.example(1))[0]
 
 
-def doubted(answer: Answer, windows: np.ndarray) -> Answer:
-  """`answer`, or no name if its windows `[N, A, S, T]` hold no signal.
+def load(
+  workdir: storage.PathLike,
+  *,
+  frontend: FrontEnd | None = None,
+  encoder: nn.Module | None = None,
+  config: Config | storage.PathLike | None = None,
+) -> Identifier:
+  """The model of a finished run. Loading runs no code that the run holds.
 
-  What a model makes of input unlike any that it has met is anyone's guess.
+  A run that was trained with a `frontend` or an `encoder` of your own needs them
+  again, or the `config` that names them.
   """
-  if answer.threshold is None or not (lack := lack_of_signal(windows)):
-    return answer
-  caveat = f"This capture holds no signal: {lack}. Check it with `wipid inspect`."
-  return dataclasses.replace(answer, person=None, empty=False, caveat=caveat)
-
-
-def load(workdir: storage.PathLike) -> Identifier:
-  """The model of a finished run."""
-  folder = Path(workdir) / run.MODEL
+  folder = Path(workdir) / stored.MODEL
   if not folder.exists():
-    run.Run.open(workdir)
+    storage.read_document(Path(workdir) / stored.MANIFEST, "run", stored.VERSION)
     raise WipidError(
       f"The training in {workdir} is not finished. Repeat its `wipid train` command."
     )
-  with storage.reading(folder / "model.json", "run", run.VERSION) as about:
-    variables = load_weights(folder / "weights.npz")
-    if weights_hash(variables) != about["weights_hash"]:
-      raise WipidError(
-        f"{folder / 'weights.npz'} is not this run's. Restore it from a copy."
-      )
-    gallery = Gallery.open(folder / "people.npz")
-    gallery.require_model(about["weights_hash"], folder / "people.npz")
-    config = Config().updated(about["config"])
-    return Identifier(
-      config,
-      jax.device_put(variables),
-      tuple(about["input_shape"]),
-      gallery,
-      _load_calibration(folder / "impostors.npz", about, Recogniser.of(config, 0)),
-      CaptureProfile.from_json(about["profile"]),
+  if not isinstance(config, Config):
+    config = Config() if config is None else load_config(config)
+  given = config.with_parts(frontend=frontend, encoder=encoder).own_parts()
+  with storage.reading(folder / "model.json", "run", stored.VERSION) as about:
+    identifier = _read(folder, about, given)
+  if given:
+    _require_same_parts(identifier, np.array(about["probe"]), workdir)
+  return identifier
+
+
+def _read(folder: Path, about: dict[str, Any], given: dict[str, Own]) -> Identifier:
+  variables = stored.load_weights(folder / "weights.npz")
+  if stored.weights_hash(variables) != about["weights_hash"]:
+    raise WipidError(
+      f"{folder / 'weights.npz'} is not this run's. Restore it from a copy."
+    )
+  gallery = Gallery.open(folder / "people.npz")
+  gallery.require_model(about["weights_hash"], folder / "people.npz")
+  config = Config.stored(about["config"], about["version"])
+  if given.keys() != (wanted := config.own_parts()).keys():
+    parts = [f"the {key.split('.')[1]} {part.name}" for key, part in wanted.items()]
+    raise WipidError(
+      f"{folder.parent} was trained with {' and '.join(parts)}, which a run does not "
+      "store. Give the same again, or the file that names them as `config=`."
+      if wanted
+      else f"{folder.parent} was trained with no part of your own. Load it without any."
+    )
+  config, profile = config.updated(given), CaptureProfile.from_json(about["profile"])
+  if about["version"] == 1 and (manifest := folder.parent / stored.MANIFEST).exists():
+    shows = storage.read_document(manifest, "run", stored.VERSION)["split"]["shows"]
+    profile = dataclasses.replace(profile, reading=Reading.of_version_1(shows))
+  return Identifier(
+    config,
+    jax.device_put(stored.from_version_1(variables) if not given else variables),
+    tuple(about["input_shape"]),
+    gallery,
+    _load_calibration(folder / "impostors.npz", about, Model.of(config, 0)),
+    profile,
+    Needs(*about.get("needs", ())),
+    folder.parent,
+  )
+
+
+def _require_same_parts(
+  identifier: Identifier, expected: np.ndarray, workdir: object
+) -> None:
+  unlike = f"The parts given are not those that {workdir} was trained with"
+  try:
+    found = identifier._probe()
+  except Exception as error:  # They are the user's own code, and may raise anything.
+    raise WipidError(f"{unlike}: {error}") from error
+  tolerance = 0.02 * np.abs(np.nan_to_num(expected)).max()
+  if found.shape != expected.shape or not np.allclose(
+    found, expected, 0, tolerance, equal_nan=True
+  ):
+    raise WipidError(
+      f"{unlike}: they compute other values. Undo the change, or train again."
     )
 
 
-def _load_calibration(
-  path: Path, about: dict[str, Any], recogniser: Recogniser
-) -> Calibration:
+def _load_calibration(path: Path, about: dict[str, Any], model: Model) -> Calibration:
   with storage.damage_reported(path), np.load(path) as arrays:
     if about["version"] > 1:
       return Calibration(ratios=arrays.get("arr_0"), **about["calibration"])
     return Calibration.from_version_1(
       about["calibration"],
       arrays["1"],
-      openness=recogniser.openness,
-      blend=0 < recogniser.statistics_share < 1,
+      openness=model.openness,
+      blend=0 < model.share < 1,
     )

@@ -65,7 +65,7 @@ class Matcher:
     self.gallery, self.closed_set = gallery, closed_set
     self._calibration, self._rate = calibration, false_accept_rate
     self._directions = unit(gallery.centroids)
-    self._is_person = np.array([name is not None for name in gallery.names])
+    self._is_person = gallery.is_person
     self._scales = calibration.scales(gallery)
     self.thresholds = self._thresholds_among(self._is_person)
     self.caveat = None if closed_set else " ".join(self._doubts()) or None
@@ -145,7 +145,12 @@ class Matcher:
         f"The threshold rests on {calibration.strangers} people, so a false-accept "
         f"rate under {calibration.supported_rate:.0%} is an estimate."
       )
-    if calibration.limit_at(DEFAULT_FALSE_ACCEPT_RATE, 2) < 1:
+    if calibration.guessed:
+      doubts.append(
+        "The run is from release 0.1.0, so its thresholds are strict guesses. Train "
+        "and enrol again to name more people."
+      )
+    elif calibration.limit_at(DEFAULT_FALSE_ACCEPT_RATE, 2) < 1:
       doubts.append(
         "This model can hardly tell strangers from its own people, so it will often "
         "answer unknown. Train the default recipe, best on more people and captures."

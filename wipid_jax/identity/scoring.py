@@ -4,8 +4,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from wipid_jax.models.frontends import exact_dot
 from wipid_jax.models.layers import unit
-from wipid_jax.models.transform import exact_dot
 
 
 @jax.jit

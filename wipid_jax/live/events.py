@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from wipid_jax.wording import as_flags
+
 if TYPE_CHECKING:
   from wipid_jax.identity.matching import Answer
 
@@ -75,7 +77,7 @@ class Pause:
 
   def to_json(self) -> dict[str, Any]:
     nothing = dict.fromkeys(("person", "nearest", "score", "latency_ms"))
-    return nothing | dataclasses.asdict(self)
+    return nothing | dataclasses.asdict(self) | {"reason": as_flags(self.reason)}
 
 
 @dataclasses.dataclass(frozen=True)

@@ -10,7 +10,7 @@ import numpy as np
 from wipid_jax.capture import ReadOptions
 from wipid_jax.data import CaptureProfile
 from wipid_jax.errors import WipidError
-from wipid_jax.identity.identifier import Identifier, doubted
+from wipid_jax.identity.identifier import Identifier
 from wipid_jax.live.events import Decision, Event, Notice, Pause, State, View
 from wipid_jax.live.inbox import Inbox
 from wipid_jax.live.reception import Reception
@@ -49,9 +49,11 @@ class Tracker:
   ) -> None:
     """With `every_window` it skips none, however late or old: for recorded input."""
     self._identifier, self._roster, self._report = identifier, roster, report
-    self._senders = Senders(options or ReadOptions())
+    self._senders = Senders(
+      identifier.profile.reading.overridden(options or ReadOptions())
+    )
     self._silence_s, self._every_window, self._clock = silence_s, every_window, clock
-    self._length = identifier.input_shape[2]
+    self._length = identifier.input_shape[2] * identifier.profile.reading.step
     self._reception: Reception | None = None
     self._no_signal = Pause(State.NO_SIGNAL, "Waiting for packets.")
     self._recent = collections.deque[Decision](maxlen=_RECENT_DECISIONS)
@@ -59,7 +61,7 @@ class Tracker:
     self._last_said: dict[str, float] = {}
     self.decisions = self.skipped = self._newly_skipped = 0
     self.view = self._view(self._no_signal)
-    identifier.embed(np.ones((1, *identifier.input_shape), np.float32), batch_size=1)
+    identifier.embed(identifier.example(1), batch_size=1)
 
   def follow(self, source: Source) -> None:
     """Runs until the source ends, which only a pipe does."""
@@ -160,13 +162,13 @@ class Tracker:
 
   def _judge(self, reception: Reception, window: Window, arrived: float) -> None:
     try:
-      amplitude = self._identifier.windows(window.packets, reception.stream.name)
+      cut = self._identifier.windows(window.packets, reception.stream.name)
     except WipidError as error:
       reception.refuse(str(error))
     else:
-      embedding = self._identifier.embed(amplitude, batch_size=1)
+      embedding = self._identifier.embed(cut, batch_size=1)
       matcher = self._roster.matcher
-      answer = doubted(matcher.answer(embedding), amplitude)
+      answer = self._identifier.judge(cut, matcher, embeddings=embedding)
       shown = reception.settle(window, embedding[0], answer, matcher)
       latency_ms = 1000 * (self._clock() - arrived)
       skipped, self._newly_skipped = self._newly_skipped, 0

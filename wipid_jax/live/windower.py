@@ -8,7 +8,7 @@ import dataclasses
 import numpy as np
 
 from wipid_jax.capture import Capture, concatenate
-from wipid_jax.data import stretches
+from wipid_jax.data.windows import MAX_GAP_S, commonest_bandwidth, unbroken_stretches
 from wipid_jax.identity.visit import STEPS_PER_WINDOW
 
 
@@ -50,13 +50,12 @@ class Windower:
   @property
   def current(self) -> Stretch | None:
     """The stretch that most of the latest packets belong to."""
-    return self._stretches.get(stretches.commonest_bandwidth(self._bandwidths))
+    return self._stretches.get(commonest_bandwidth(self._bandwidths))
 
   def add(self, packets: Capture) -> list[Window]:
     """The windows that these packets complete, in order."""
-    packets = dataclasses.replace(packets, csi=None)
     windows = []
-    for indices in stretches.unbroken_stretches(packets.time, packets.bandwidth):
+    for indices in unbroken_stretches(packets.time, packets.bandwidth):
       windows += self._extend(packets[indices], self.seen + indices)
     bandwidths = np.append(self._bandwidths, packets.bandwidth)
     first = self.seen - len(self._bandwidths)
@@ -65,7 +64,7 @@ class Windower:
 
     def is_of_the_commonest_bandwidth(window: Window) -> bool:
       latest = bandwidths[: window.end - first][-self._length :]
-      return stretches.commonest_bandwidth(latest) == window.packets.bandwidth[0]
+      return commonest_bandwidth(latest) == window.packets.bandwidth[0]
 
     return sorted(filter(is_of_the_commonest_bandwidth, windows), key=lambda w: w.end)
 
@@ -73,7 +72,7 @@ class Windower:
     """Adds unbroken packets, whose places in the stream are `numbers`, `[P]`."""
     bandwidth, length = int(packets.bandwidth[0]), self._length
     stretch = self._stretches.get(bandwidth)
-    if not stretch or packets.time[0] - stretch.held.time[-1] > stretches.MAX_GAP_S:
+    if not stretch or packets.time[0] - stretch.held.time[-1] > MAX_GAP_S:
       stretch = self._stretches[bandwidth] = Stretch(int(numbers[0]), packets[:0])
     joined = concatenate([stretch.held, packets])
     stretch.held, stretch.count = joined[-length:], stretch.count + len(packets)

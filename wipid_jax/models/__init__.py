@@ -1,4 +1,4 @@
-"""Linen modules, the input transform and the classical models. No I/O."""
+"""Front ends, encoders, heads and closed-form models. No I/O."""
 
 from wipid_jax.models.autoencoder import Autoencoder, ChannelAttention, ResidualBlock
 from wipid_jax.models.blocks import (
@@ -10,9 +10,10 @@ from wipid_jax.models.blocks import (
   Stage,
   Star,
 )
-from wipid_jax.models.outputs import Outputs
-from wipid_jax.models.recogniser import Recogniser, Variables
-from wipid_jax.models.wipid import WiPID
+from wipid_jax.models.frontends import amplitude, doppler, phase
+from wipid_jax.models.model import Model
+from wipid_jax.models.network import Outputs, Variables
+from wipid_jax.models.wipid import WiPID, WiPIDEncoder
 
 __all__ = [
   "Autoencoder",
@@ -20,13 +21,17 @@ __all__ = [
   "Downsample",
   "Fusion",
   "MixConv",
+  "Model",
   "Outputs",
   "PConv",
   "PWConv",
-  "Recogniser",
   "ResidualBlock",
   "Stage",
   "Star",
   "Variables",
   "WiPID",
+  "WiPIDEncoder",
+  "amplitude",
+  "doppler",
+  "phase",
 ]

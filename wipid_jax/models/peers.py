@@ -11,21 +11,17 @@ from flax import linen as nn
 
 from wipid_jax.config import ModelConfig
 from wipid_jax.models.blocks import PConv
-from wipid_jax.models.layers import Conv, batch_norm, channels_last, dense
-from wipid_jax.models.outputs import Outputs
+from wipid_jax.models.layers import Conv, batch_norm, dense
 
 
 class Peer(nn.Module):
-  """Maps `[B, A, S, T]` to outputs through the `embed` of a subclass."""
+  """An encoder, by way of the `embed` of a subclass."""
 
-  num_people: int
   config: ModelConfig = ModelConfig()
 
   @nn.compact
-  def __call__(self, windows: jax.Array, *, train: bool) -> Outputs:
-    x = channels_last(windows).astype(self.config.dtype)
-    embedding = self.embed(x, train).astype(jnp.float32)
-    return Outputs(nn.Dense(self.num_people, name="head")(embedding), embedding)
+  def __call__(self, x: jax.Array, *, train: bool) -> jax.Array:
+    return self.embed(x.astype(self.config.dtype), train).astype(jnp.float32)
 
   def embed(self, x: jax.Array, train: bool) -> jax.Array:
     """`[B, T, C]` to `[B, D]`."""

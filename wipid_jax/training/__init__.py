@@ -1,1 +1,1 @@
-"""Fits a model to a dataset: closed-form parts first, then the network."""
+"""From a dataset to a finished run: feeding, fitting, calibration, the run folder."""

@@ -1,13 +1,17 @@
 """The resumable state, in Orbax. Importing Orbax is slow, so only training does."""
 
+import json
 import logging
 from pathlib import Path
 from typing import Any
 
 import jax
+import numpy as np
+import optax
 
 from wipid_jax import devices
 from wipid_jax.errors import WipidError
+from wipid_jax.identity.stored import from_version_1
 
 _handlers = logging.root.handlers[:]
 import orbax.checkpoint as ocp  # noqa: E402
@@ -17,7 +21,7 @@ logging.root.handlers[:] = _handlers
 
 
 class Checkpoints:
-  """One folder an epoch, holding `latest`, `best` and `history`. The newest is kept.
+  """One folder an epoch, holding `state`, `best` and `history`. The newest is kept.
 
   The three are saved as one, so no crash can leave them at odds.
   """
@@ -33,7 +37,7 @@ class Checkpoints:
   def save(self, latest: Any, best: Any, history: list[dict[str, float]]) -> None:
     """Copies the arrays now, and writes them in the background."""
     items = ocp.args.Composite(
-      latest=ocp.args.StandardSave(latest),
+      state=ocp.args.StandardSave(latest),
       best=ocp.args.StandardSave(best),
       history=ocp.args.JsonSave(history),
     )
@@ -44,23 +48,40 @@ class Checkpoints:
     epoch = self._manager.latest_step()
     if epoch is None:
       return None
-    latest, best = jax.tree.map(
+    shapes = jax.tree.map(
       lambda a: jax.ShapeDtypeStruct(a.shape, a.dtype, sharding=devices.everywhere()),
-      (latest, best),
+      {"state": latest, "best": best},
     )
-    items = ocp.args.Composite(
-      latest=ocp.args.StandardRestore(latest),
-      best=ocp.args.StandardRestore(best),
-      history=ocp.args.JsonRestore(),
-    )
+    history = ocp.args.JsonRestore()
     try:
-      found = self._manager.restore(epoch, args=items)
+      if (self._folder / str(epoch) / "latest").exists():
+        return self._restore_version_1(epoch, latest)
+      items = {name: ocp.args.StandardRestore(tree) for name, tree in shapes.items()}
+      found = self._manager.restore(
+        epoch, args=ocp.args.Composite(history=history, **items)
+      )
     except Exception as error:  # TensorStore's failures arrive as a bare Exception.
       raise WipidError(
         f"The checkpoint in {self._folder} is damaged ({str(error)[:200]}). "
         "Delete that folder to train from the start."
       ) from error
-    return found["latest"], found["best"], found["history"]
+    return found["state"], found["best"], found["history"]
+
+  def _restore_version_1(self, epoch: int, like: Any) -> tuple[Any, Any, list]:
+    """It held Adam's moments where the whole optimiser's state is now."""
+    folder = (self._folder / str(epoch)).resolve()
+    reader = ocp.PyTreeCheckpointer()
+
+    def read(name: str) -> Any:
+      tree = reader.metadata(folder / name).item_metadata.tree
+      on_host = jax.tree.map(lambda _: ocp.RestoreArgs(restore_type=np.ndarray), tree)
+      return from_version_1(reader.restore(folder / name, restore_args=on_host))
+
+    latest, best = read("latest"), read("best")
+    optimiser = optax.tree.set(like.optimiser, **latest["adam"])
+    state = like._make([latest["weights"], optimiser, latest["adam"]["count"]])
+    history = json.loads((folder / "history" / "metadata").read_bytes())
+    return *devices.replicate((state, best)), history
 
   def close(self) -> None:
     """Waits until everything is on disk."""

@@ -12,9 +12,11 @@ import numpy as np
 
 from wipid_jax.config import InputConfig
 from wipid_jax.data import Windows
-from wipid_jax.feed import Feed, Feeder, gathered
-from wipid_jax.models import Recogniser, Variables, transform
-from wipid_jax.training import discriminants
+from wipid_jax.errors import WipidError
+from wipid_jax.models import Model, Variables, discriminants
+from wipid_jax.models.closed_form import ClosedForm
+from wipid_jax.models.frontends import FrontEnd
+from wipid_jax.training.feed import Feed, Feeder, gathered
 
 # Whitening leaves directions with under this share of the average variance small.
 _WHITENING_FLOOR = 0.1
@@ -22,61 +24,63 @@ _PACKETS_FOR_COVARIANCE = 50_000
 
 
 def fit_closed_form(
-  recogniser: Recogniser, feeder: Feeder, train: Windows, validation: Windows
+  model: Model, config: InputConfig, feeder: Feeder, train: Windows, validation: Windows
 ) -> Variables:
-  """The `scaling` and `statistics` that the recogniser needs, as float32 arrays."""
+  """The `scaling` and `statistics` that the model needs, as float32 arrays."""
   fitted = {}
-  if recogniser.has_network:
-    fitted["scaling"] = _fit_scaling(recogniser.input, feeder, train)
-  if recogniser.statistics_share:
+  if model.network:
+    fitted["scaling"] = _fit_scaling(model.network.frontend, config, feeder, train)
+  if part := model.closed_form:
 
     def labelled(windows: Windows) -> discriminants.Labelled:
-      features = feeder.map(_statistics, recogniser, start=windows.start)
-      return features.astype(np.float64), windows.person
+      dense = _overlapping(windows, feeder.dataset.window, part.overlap)
+      features = _finite(feeder.map(_features, part, start=dense.start))
+      return discriminants.Labelled(features, dense.person, dense.session, len(windows))
 
-    people = recogniser.num_people
-    if recogniser.model.name == "lda":
-      fitted["statistics"] = discriminants.fit_lda(*labelled(train), people)
-    elif recogniser.model.name in ("svm", "wipin"):
-      fitted["statistics"] = discriminants.fit_svm(
-        labelled(train), labelled(validation), people
-      )
-    else:
-      dense = _overlapping(train, feeder.dataset.window)
-      fitted["statistics"] = discriminants.fit_whitening(
-        *labelled(dense), dense.session, people, len(train)
-      )
+    people = len(feeder.dataset.people)
+    fitted["statistics"] = part.fit(labelled(train), labelled(validation), people)
   return jax.tree.map(lambda array: np.asarray(array, np.float32), fitted)
 
 
-def _overlapping(windows: Windows, length: int) -> Windows:
-  """Four windows for each, a quarter apart, as far as their ranges allow."""
-  windows = windows[np.repeat(np.arange(len(windows)), 4)]
-  start = np.minimum(
-    windows.start + np.arange(len(windows)) % 4 * length // 4, windows.last
-  )
+def _finite(values: np.ndarray) -> np.ndarray:
+  if not np.isfinite(values).all():
+    raise WipidError(
+      "The front end gives NaN or infinity for some training windows. Guard its "
+      "logarithms and divisions: amplitudes and times can be zero."
+    )
+  return values.astype(np.float64)
+
+
+def _overlapping(windows: Windows, length: int, count: int) -> Windows:
+  """`count` windows for each, evenly spaced, as far as their ranges allow."""
+  windows = windows[np.repeat(np.arange(len(windows)), count)]
+  shift = np.arange(len(windows)) % count * length // count
+  start = np.minimum(windows.start + shift, windows.last)
   _, distinct = np.unique(start, return_index=True)
   return dataclasses.replace(windows, start=start)[distinct]
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _statistics(recogniser: Recogniser, feed: Feed, staged: jax.Array) -> jax.Array:
-  return gathered(recogniser.statistics(feed.windows(staged)))
+def _features(part: ClosedForm, feed: Feed, staged: Any) -> jax.Array:
+  return gathered(part.features(feed.batch(staged)))
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
-def _summary(config: InputConfig, samples: int, feed: Feed, staged: jax.Array) -> Any:
-  """Each window's lowest and highest value by channel, and a few packets."""
-  x = transform.prepare(config, feed.windows(staged))
+def _extremes(frontend: FrontEnd, samples: int, feed: Feed, staged: Any) -> Any:
+  """Each window's lowest and highest value by channel, and a few steps."""
+  x = frontend(feed.batch(staged)).astype(np.float32)
   sample = x[:, :: max(x.shape[1] // samples, 1)]
   return gathered((x.min(axis=1), x.max(axis=1), sample))
 
 
-def _fit_scaling(config: InputConfig, feeder: Feeder, train: Windows) -> Variables:
-  """`offset` and `scale` for `transform.project`."""
+def _fit_scaling(
+  frontend: FrontEnd, config: InputConfig, feeder: Feeder, train: Windows
+) -> Variables:
+  """`offset` and `scale` for `frontends.project`."""
   samples = -(-_PACKETS_FOR_COVARIANCE // len(train))
-  low, high, packets = feeder.map(_summary, config, samples, start=train.start)
-  packets = packets.reshape(-1, packets.shape[-1]).astype(np.float64)
+  found = feeder.map(_extremes, frontend, samples, start=train.start)
+  low, high, packets = map(_finite, found)
+  packets = packets.reshape(-1, packets.shape[-1])
   if config.scaling == "minmax":
     offset = low.min(axis=0)
     scale = 1 / discriminants.nonzero(high.max(axis=0) - offset)

@@ -15,9 +15,10 @@ from wipid_jax import devices
 from wipid_jax.config import Config
 from wipid_jax.data import Windows
 from wipid_jax.errors import WipidError
-from wipid_jax.feed import Feeder
-from wipid_jax.models import Recogniser, Variables
+from wipid_jax.models import Model, Variables
+from wipid_jax.models.model import abstract_batch
 from wipid_jax.training import fitting, step
+from wipid_jax.training.feed import Feeder
 from wipid_jax.training.monitor import Monitor, Row
 from wipid_jax.training.plan import Plan
 
@@ -42,8 +43,8 @@ class Job:
   warm_start: Variables | None = None
 
   @property
-  def recogniser(self) -> Recogniser:
-    return Recogniser.of(self.config, len(self.feeder.dataset.people))
+  def model(self) -> Model:
+    return Model.of(self.config, len(self.feeder.dataset.people))
 
   def fit(
     self, folder: Path | None = None, label: str | None = None
@@ -56,9 +57,9 @@ class Job:
     """
     began = time.monotonic()
     fitted = fitting.fit_closed_form(
-      self.recogniser, self.feeder, self.train, self.validation
+      self.model, self.config.input, self.feeder, self.train, self.validation
     )
-    if not self.recogniser.has_network:
+    if not self.model.network:
       return fitted, []
     if self.warm_start:
       # The layers that are kept expect their input as it was scaled for them.
@@ -73,14 +74,19 @@ class _Training:
   def __init__(self, job: Job, fitted: Variables, began: float) -> None:
     self.job, self.began = job, began
     self.plan = Plan(job.config, job.train, job.seed)
-    self.objective = step.Objective.of(job.config, job.recogniser.num_people)
-    shape = job.feeder.dataset.input_shape
-    state = step.initial_state(job.recogniser, fitted, shape, job.seed)
+    config, steps = job.config, job.config.train.epochs * self.plan.steps_per_epoch
+    assert job.model.network
+    self.objective = step.Objective.of(
+      job.model.network, config.augment, config.train, steps
+    )
+    batch = abstract_batch(1, job.feeder.dataset.input_shape, job.feeder.needs)
+    state = step.initial_state(self.objective, fitted, batch, job.seed)
     if job.warm_start:
       state = state._replace(weights=_warmed(state.weights, job.warm_start))
-    self.state, self.fitted, self.seed = devices.replicate(
-      (state, fitted, np.uint32(job.seed))
+    fixed = step.Fixed(
+      {"scaling": fitted["scaling"]}, np.uint32(job.seed), np.float32(steps)
     )
+    self.state, self.fixed, self.fitted = devices.replicate((state, fixed, fitted))
     self.best = _copy(self.state.weights)
     self.history: list[Row] = []
 
@@ -115,11 +121,11 @@ class _Training:
 
   def _train_epoch(self, epoch: int, monitor: Monitor) -> float:
     """Takes an epoch's steps and returns their mean loss."""
-    feeder, rates = self.job.feeder, self.plan.learning_rates(epoch)
+    feeder = self.job.feeder
     losses: list[jax.Array] = []
-    for batches in step.dispatches(feeder, *self.plan.batches(epoch), rates):
+    for batches in step.dispatches(feeder, *self.plan.batches(epoch)):
       self.state, loss = step.train_steps(
-        self.objective, self.state, self.fitted, self.seed, feeder.feed, batches
+        self.objective, self.state, self.fixed, feeder.feed, batches
       )
       # Waiting for the dispatch before this one leaves the device work to do.
       jax.block_until_ready(losses[-1:])
@@ -131,11 +137,11 @@ class _Training:
     """Validates, adds a row to the history, and keeps the weights if they are best."""
     job, person = self.job, self.job.validation.person
     variables = self.fitted | self.state.weights
-    logits = job.feeder.outputs(job.recogniser, variables, job.validation.start).logits
+    logits = job.feeder.outputs(job.model, variables, job.validation.start).logits
     if not (np.isfinite(loss) and np.isfinite(logits).all()):
       raise WipidError(
         f"The loss is not finite in epoch {len(self.history) + 1}; earlier checkpoints "
-        "are kept. Train in a new --workdir with a lower --config.train.learning_rate."
+        "are kept. Use a new `workdir=` and a lower `config.train.learning_rate=`."
       )
     own = special.log_softmax(logits, axis=1)[np.arange(len(person)), person]
     self.history.append(
@@ -161,7 +167,7 @@ def _warmed(fresh: Variables, trained: Variables) -> Variables:
   values = dict(jax.tree.leaves_with_path(trained))
 
   def choose(path: tuple, value: jax.Array) -> jax.Array:
-    names_people = len(path) == 3 and path[1].key == "head"
+    names_people = path[1].key == "head"
     return value if names_people else values[path]
 
   return jax.tree.map_with_path(choose, fresh)

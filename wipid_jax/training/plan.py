@@ -1,4 +1,4 @@
-"""Which windows each step draws, at what rate. It depends on seed and epoch alone."""
+"""Which windows each step draws. It depends on seed and epoch alone."""
 
 import dataclasses
 
@@ -34,17 +34,6 @@ class Plan:
     if self.config.augment.crop:
       return random.integers(drawn.first, drawn.last + 1), drawn.person
     return drawn.start, drawn.person
-
-  def learning_rates(self, epoch: int) -> np.ndarray:
-    """float32 `[steps]`. As data, they let runs of any length share a compilation."""
-    train, steps = self.config.train, self.steps_per_epoch
-    done = (epoch + (np.arange(steps) + 0.5) / steps) / train.epochs
-    factor = np.ones(steps)
-    if train.schedule == "cosine":
-      decay = (1 + np.cos(np.pi * (done - 0.1) / 0.9)) / 2
-      factor = np.where(done < 0.1, done / 0.1, decay)
-    with np.errstate(over="ignore"):
-      return (train.learning_rate * factor).astype(np.float32)
 
 
 def limit_per_person(windows: Windows, count: int, seed: int) -> Windows:

@@ -1,4 +1,4 @@
-"""The jitted training step. Axes: N steps in a dispatch, B batch."""
+"""The jitted training step. Axes: N steps in a dispatch, B batch, T packets."""
 
 import dataclasses
 import functools
@@ -11,80 +11,123 @@ import numpy as np
 import optax
 
 from wipid_jax import devices
-from wipid_jax.config import AugmentConfig, Config
-from wipid_jax.feed import Feed, Feeder, gathered
-from wipid_jax.models import Recogniser, Variables, transform
-from wipid_jax.models.wipid import COSINE_SCALE
-from wipid_jax.training.augment import augmented_input
+from wipid_jax.config import AugmentConfig, TrainConfig
+from wipid_jax.data import Batch
+from wipid_jax.models import Variables
+from wipid_jax.models.network import Network
+from wipid_jax.training.feed import Feed, Feeder, gathered
 
-_ADAM = optax.scale_by_adam(b1=0.9, b2=0.999)
+# The schedule runs over so many units, so that runs of any length share a compilation.
+_UNITS = 1000
 
 
 class TrainState(NamedTuple):
-  """What changes in a step. `weights` holds `params` and `batch_stats`."""
+  """What changes in a step. `weights` holds `params` and any other collections."""
 
   weights: Variables
-  adam: optax.ScaleByAdamState
+  optimiser: optax.OptState
+  step: jax.Array
+
+
+class Fixed(NamedTuple):
+  """What a step needs that does not change: the fitted scaling, and two numbers."""
+
+  fitted: Variables
+  seed: Any
+  steps: Any
 
 
 class Batches(NamedTuple):
-  """N steps' data: what `Feeder.stage` yields, people `[N, B]` and rates `[N]`."""
+  """N steps' data: what `Feeder.stage` yields, and people `[N, B]`."""
 
-  staged: jax.Array
+  staged: Any
   person: jax.Array
-  learning_rate: jax.Array
 
 
 @dataclasses.dataclass(frozen=True)
 class Objective:
-  """The settings that a compiled step depends on, and no others."""
+  """The settings that a compiled step depends on, and no others.
 
-  recogniser: Recogniser
+  Attributes:
+    own_steps: The length of the run, where a user's optimiser may depend on it.
+  """
+
+  network: Network
   augment: AugmentConfig
-  margin: float
-  reconstruction_weight: float
-  weight_decay: float
+  train: TrainConfig
+  own_steps: int = 0
 
   @classmethod
-  def of(cls, config: Config, num_people: int) -> "Objective":
-    train = config.train
-    return cls(
-      Recogniser.of(config, num_people),
-      config.augment,
-      train.margin,
-      train.reconstruction_weight,
-      train.weight_decay,
+  def of(
+    cls, network: Network, augment: AugmentConfig, train: TrainConfig, steps: int
+  ) -> "Objective":
+    train = dataclasses.replace(
+      train, epochs=1, epoch_windows=0, windows_per_person=0, keep="last"
     )
+    return cls(network, augment, train, steps if train.optimiser else 0)
+
+  def optimiser(self, steps: Any) -> optax.GradientTransformationExtraArgs:
+    """For a run of so many steps, which may be traced."""
+    train = self.train
+    if own := train.optimiser:
+      made = own(self.own_steps) if callable(own.value) else own.value
+      return optax.with_extra_args_support(made)
+    factor = optax.constant_schedule(1.0)
+    if train.schedule == "cosine":
+      factor = optax.warmup_cosine_decay_schedule(0, 1, _UNITS // 10, _UNITS)
+    return optax.adamw(
+      lambda count: train.learning_rate * factor((count + 0.5) / steps * _UNITS),
+      weight_decay=train.weight_decay,
+    )
+
+  def input(self, fitted: Variables, key: jax.Array, batch: Batch) -> jax.Array:
+    """The encoder's input `[B, T, C]`, augmented."""
+    resample_key, offset_key = jax.random.split(key)
+    if self.augment.resample:
+      batch = resample(resample_key, batch)
+    x = self.network.input(fitted, batch)
+    if self.augment.offset:
+      x += self.augment.offset * jax.random.normal(offset_key, x[:, :1].shape)
+    return x
 
   def loss(
-    self, params: Any, batch_stats: Any, x: jax.Array, person: jax.Array
-  ) -> tuple[jax.Array, Any]:
-    """The loss on a network's input `x`, and the new BatchNorm statistics.
+    self,
+    params: Any,
+    weights: Variables,
+    x: jax.Array,
+    person: jax.Array,
+    key: jax.Array,
+  ) -> tuple[jax.Array, Variables]:
+    """The loss on an encoder's input `x`, and the collections that changed.
 
-    The window's statistics play no part: they fit the training data so well that
-    they would leave the network nothing to learn from.
+    A blend's statistics play no part: they fit the training data so well that they
+    would leave the network nothing to learn from.
     """
-    weights = {"params": params, "batch_stats": batch_stats}
-    out, changed = self.recogniser.network.apply(
-      weights, x, train=True, mutable=["batch_stats"]
-    )
-    target = jax.nn.one_hot(person, self.recogniser.num_people)
-    logits = out.logits - COSINE_SCALE * self.margin * target
-    loss = optax.softmax_cross_entropy(logits, target).mean()
-    if self.reconstruction_weight and out.reconstruction is not None:
-      loss += self.reconstruction_weight * jnp.mean((out.reconstruction - x) ** 2)
-    return loss, changed["batch_stats"]
+    out, changed = self.network.forward(weights | {"params": params}, x, key)
+    loss = self.network.head.loss(out.logits, person)
+    if (weight := self.train.reconstruction_weight) and out.reconstruction is not None:
+      loss += weight * jnp.mean((out.reconstruction - x) ** 2)
+    return loss, changed
+
+
+def resample(key: jax.Array, batch: Batch) -> Batch:
+  """Redraws each window's packets with replacement, in their order."""
+  count, _, _, length = batch.amplitude.shape
+  drawn = jnp.sort(jax.random.randint(key, (count, length), 0, length))
+
+  def redraw(array: jax.Array) -> jax.Array:
+    packets = jnp.moveaxis(array, -1, 1)[jnp.arange(count)[:, None], drawn]
+    return jnp.moveaxis(packets, 1, -1)
+
+  return jax.tree.map(redraw, batch)
 
 
 def initial_state(
-  recogniser: Recogniser, fitted: Variables, input_shape: tuple[int, ...], seed: int
+  objective: Objective, fitted: Variables, batch: Batch, seed: int
 ) -> TrainState:
-  """Fresh weights for windows of `input_shape`, `(A, S, T)`."""
-  x = jax.eval_shape(
-    lambda w: recogniser.network_input(fitted, transform.prepare(recogniser.input, w)),
-    jax.ShapeDtypeStruct((1, *input_shape), jnp.float32),
-  )
-  return _initial_state(recogniser, x.shape, jax.random.key(seed))
+  """Fresh weights for windows like those of `batch`, which may be abstract."""
+  x = jax.eval_shape(objective.network.input, fitted, batch)
+  return _initial_state(objective, x.shape, jax.random.key(seed))
 
 
 # It runs once, and an optimised build takes four times as long to compile.
@@ -94,54 +137,45 @@ def initial_state(
   compiler_options={"xla_backend_optimization_level": 0},
 )
 def _initial_state(
-  recogniser: Recogniser, shape: tuple[int, ...], key: jax.Array
+  objective: Objective, shape: tuple[int, ...], key: jax.Array
 ) -> TrainState:
-  variables = recogniser.network.init(key, jnp.zeros(shape), train=False)
-  weights = {"batch_stats": {}, **variables}
-  return TrainState(weights, _ADAM.init(weights["params"]))
+  weights = objective.network.init(key, jnp.zeros(shape))
+  optimiser = objective.optimiser(1).init(weights["params"])
+  return TrainState(weights, optimiser, jnp.zeros((), jnp.int32))
 
 
 def dispatches(
-  feeder: Feeder, start: np.ndarray, person: np.ndarray, rate: np.ndarray
+  feeder: Feeder, start: np.ndarray, person: np.ndarray
 ) -> Iterator[Batches]:
-  """Divides an epoch, `[steps, B]` and `[steps]`, among calls of `train_steps`.
+  """Divides an epoch, `[steps, B]`, among calls of `train_steps`.
 
   An accelerator that holds the data takes it whole. A CPU takes single steps: inside
   a loop, XLA runs a convolution's gradient there ten times slower.
   """
   calls = 1 if feeder.resident and not devices.on_cpu() else len(start)
-  starts, people, rates = (np.split(array, calls) for array in (start, person, rate))
-  for staged, person, rate in zip(feeder.stage(starts), people, rates, strict=True):
-    labels = devices.place(person.astype(np.int32), devices.by_batch(1))
-    yield Batches(staged, labels, devices.replicate(rate))
+  starts, people = np.split(start, calls), np.split(person, calls)
+  for staged, own in zip(feeder.stage(starts), people, strict=True):
+    yield Batches(staged, devices.place(own.astype(np.int32), devices.by_batch(1)))
 
 
 @functools.partial(jax.jit, static_argnums=0, donate_argnums=1)
 def train_steps(
-  objective: Objective,
-  state: TrainState,
-  fitted: Variables,
-  seed: jax.Array,
-  feed: Feed,
-  batches: Batches,
+  objective: Objective, state: TrainState, fixed: Fixed, feed: Feed, batches: Batches
 ) -> tuple[TrainState, jax.Array]:
   """Takes N steps and returns their losses `[N]`. `state` must not be used again."""
 
   def step(state: TrainState, batch: Batches) -> tuple[TrainState, jax.Array]:
-    key = jax.random.fold_in(jax.random.key(seed), state.adam.count)
-    windows = feed.windows(batch.staged)
-    x = augmented_input(objective.augment, objective.recogniser, fitted, key, windows)
+    key = jax.random.fold_in(jax.random.key(fixed.seed), state.step)
+    x = objective.input(fixed.fitted, key, feed.batch(batch.staged))
     params = state.weights["params"]
-    (loss, batch_stats), grads = jax.value_and_grad(objective.loss, has_aux=True)(
-      params, state.weights["batch_stats"], x, batch.person
+    (loss, changed), grads = jax.value_and_grad(objective.loss, has_aux=True)(
+      params, state.weights, x, batch.person, jax.random.fold_in(key, 2)
     )
-    updates, adam = _ADAM.update(grads, state.adam)
-    params = jax.tree.map(
-      lambda p, update: p - batch.learning_rate * (update + objective.weight_decay * p),
-      params,
-      updates,
+    updates, optimiser = objective.optimiser(fixed.steps).update(
+      grads, state.optimiser, params, value=loss
     )
-    return TrainState({"params": params, "batch_stats": batch_stats}, adam), loss
+    changed["params"] = optax.apply_updates(params, updates)
+    return TrainState(state.weights | changed, optimiser, state.step + 1), loss
 
   if len(batches.person) > 1:
     return gathered(jax.lax.scan(step, state, batches))

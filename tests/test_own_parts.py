@@ -1,0 +1,152 @@
+"""A user's encoder and front end, from training to export."""
+
+import json
+import shutil
+
+import jax
+import numpy as np
+import pytest
+from flax import linen as nn
+
+import wipid_jax
+from tests import own
+from tests.live.rig import Bench
+from tests.runs import toy_dataset
+from wipid_jax import Dataset, WipidError
+from wipid_jax.cli import main
+from wipid_jax.training import feed
+from wipid_jax.training.run import Run
+
+CONFIG = f"--config={own.__file__}"
+
+
+@pytest.fixture(scope="module")
+def run(simulated_data, tmp_path_factory):
+  folder = tmp_path_factory.mktemp("own")
+  assert (
+    main.run(["train", f"--data={simulated_data}", f"--workdir={folder}", CONFIG]) == 0
+  )
+  return folder
+
+
+@pytest.fixture(scope="module")
+def identifier(run):
+  return wipid_jax.load(run, encoder=own.Mine(), frontend=own.timed)
+
+
+def test_the_model_is_the_users_own_and_nothing_else(identifier, simulated_data):
+  variables, batch = (
+    identifier.variables,
+    Dataset.open(simulated_data).batch().take(slice(4)),
+  )
+  assert set(variables) == {"params", "batch_stats", "counters", "scaling"}
+  assert variables["counters"]["encoder"]["steps"] == 3 * 25
+  x = (own.timed(batch) - variables["scaling"]["offset"]) @ variables["scaling"][
+    "scale"
+  ]
+  weights = {n: tree["encoder"] for n, tree in variables.items() if n != "scaling"}
+  expected = own.Mine().apply(weights, x, train=False)
+  np.testing.assert_allclose(identifier.embed(batch), expected, atol=1e-4)
+  assert wipid_jax.evaluate(identifier).closed_set.accuracy > 0.9
+
+
+def test_dropout_repeats_with_the_seed_also_from_disk(
+  identifier, simulated_data, tmp_path, monkeypatch
+):
+  monkeypatch.setattr(feed, "_fits", lambda packets: False)
+  again = wipid_jax.train(Dataset.open(simulated_data), tmp_path, own.__file__)
+  losses = [
+    [r["loss"] for r in Run.open(each.workdir).history()]
+    for each in (again, identifier)
+  ]
+  np.testing.assert_allclose(*losses, atol=1e-3)
+
+
+def test_every_command_takes_the_config_file_again(
+  wipid, run, identifier, new_log, tmp_path
+):
+  flags, gallery = (f"--workdir={run}", CONFIG), f"--gallery={tmp_path / 'gallery'}"
+  assert "the encoder Mine(width=12)" in wipid("evaluate", flags[0]).refusal
+  assert wipid("evaluate", *flags).status == 0
+  for person in (0, 1):
+    assert (
+      wipid("enroll", *flags, gallery, f"--person={person}", new_log(person)).status
+      == 0
+    )
+  log = new_log(1, 1)
+  [answer] = wipid("predict", *flags, gallery, "--json", log).json
+  assert answer["nearest"] == "1"
+
+  bench = Bench(identifier, tmp_path / "gallery")
+  bench.send(log.read_bytes())
+  batch = identifier.windows(wipid_jax.read_capture(log))
+  embeddings = identifier.embed(batch)
+  matcher = identifier.matcher(identifier.open_gallery(tmp_path / "gallery"))
+  expected = matcher.cosines(embeddings).max(axis=1)
+  np.testing.assert_allclose(
+    [d["score"] for d in bench.decisions[::4]], expected, atol=1e-4
+  )
+
+  assert (
+    wipid("export", *flags, "--format=stablehlo", f"--out={tmp_path}/m").status == 0
+  )
+  assert json.loads((tmp_path / "m.json").read_text())["inputs"] == ["windows", "time"]
+  exported = jax.export.deserialize(bytearray((tmp_path / "m").read_bytes()))
+  found = exported.call(batch.amplitude, batch.time)["embedding"]
+  np.testing.assert_allclose(found, embeddings, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+  ("parts", "message"),
+  [
+    ({"encoder": own.Mine()}, "trained with the frontend timed and the encoder"),
+    ({"encoder": own.Mine(8), "frontend": own.timed}, "are not those"),
+    ({"encoder": own.Mine(), "frontend": lambda b: 2 * own.timed(b)}, "other values"),
+  ],
+)
+def test_other_parts_than_those_trained_are_refused(run, parts, message):
+  with pytest.raises(WipidError, match=message):
+    wipid_jax.load(run, **parts)
+
+
+def test_a_run_names_no_file_to_run(run, tmp_path):
+  stored = [
+    path.read_bytes() for path in shutil.copytree(run, tmp_path / "r").rglob("*.json")
+  ]
+  assert not any(b"own.py" in content or b"tests.own" in content for content in stored)
+
+
+class Unpooled(nn.Module):
+  def __call__(self, x, *, train):
+    return x
+
+
+class Untrainable(nn.Module):
+  def __call__(self, x):
+    return x.mean(axis=1)
+
+
+@pytest.mark.parametrize(
+  ("parts", "message"),
+  [
+    ({"encoder": Unpooled()}, r"to \[3, D\], but this one gives \[3, 16, 8\]"),
+    ({"encoder": Untrainable()}, "unexpected keyword argument 'train'"),
+    ({"encoder": own.Mine}, r"no instance of a Linen module"),
+    ({"frontend": lambda batch: batch.amplitude}, r"gives float32 \[3, 2, 4, 16\]"),
+    ({"frontend": lambda batch: batch.csi.real}, "`csi` is None unless"),
+    ({"frontend": "phase"}, "needs complex values"),
+    ({"config": "lda", "encoder": own.Mine()}, "no place for an encoder"),
+  ],
+)
+def test_a_part_that_does_not_fit_is_explained_before_training(
+  tmp_path, parts, message
+):
+  with pytest.raises(WipidError, match=message):
+    wipid_jax.train(toy_dataset(), tmp_path / "run", **parts)
+  assert not (tmp_path / "run").exists()
+
+
+def test_statistics_are_blended_in_only_if_asked():
+  config = wipid_jax.load_config(own.__file__)
+  asked = config.updated({"model.blend_own": True})
+  assert [each.as_trained().model.statistics for each in (config, asked)] == [0, 0.75]

@@ -1,0 +1,115 @@
+"""The schedule, weight decay, margin and augmentation, against their formulas."""
+
+import jax
+import numpy as np
+import optax
+import pytest
+from scipy import special
+
+import wipid_jax
+from tests.models.weights import random_variables
+from tests.runs import TINY, toy_dataset
+from wipid_jax import Batch, Config
+from wipid_jax.models import Autoencoder, Model
+from wipid_jax.training.plan import Plan
+from wipid_jax.training.step import Objective
+
+KEY = jax.random.key(0)
+
+
+def objective(**settings):
+  config = Config().updated({k.replace("__", "."): v for k, v in settings.items()})
+  return Objective.of(Model.of(config, 3).network, config.augment, config.train, 0)
+
+
+def updates(optimiser, gradient, steps):
+  """Of a parameter that stays at 2."""
+
+  def step(state, _):
+    update, state = optimiser.update(np.float32(gradient), state, np.float32(2))
+    return state, update
+
+  return jax.lax.scan(step, optimiser.init(np.float32(2)), length=steps)[1]
+
+
+def test_the_rate_warms_up_over_a_tenth_and_falls_as_a_cosine():
+  done = (np.arange(50) + 0.5) / 50
+  expected = np.where(
+    done < 0.1, done / 0.1, np.cos(np.pi / 2 * (done - 0.1) / 0.9) ** 2
+  )
+  cosine = objective(train__schedule="cosine", train__learning_rate=0.3).optimiser(50)
+  # Under a steady gradient, Adam's step is its rate.
+  np.testing.assert_allclose(updates(cosine, 7, 50), -0.3 * expected, atol=1e-4)
+  np.testing.assert_allclose(
+    updates(objective().optimiser(50), 7, 50), -1e-3, rtol=1e-3
+  )
+
+
+def test_weight_decay_shrinks_a_weight_that_has_no_gradient():
+  decaying = objective(train__weight_decay=0.1, train__learning_rate=0.5).optimiser(3)
+  np.testing.assert_allclose(updates(decaying, 0, 3), -0.5 * 0.1 * 2, rtol=1e-5)
+
+
+@pytest.mark.parametrize(("kind", "handicap"), [("cosine", 16 * 0.25), ("linear", 0)])
+def test_the_margin_handicaps_a_cosine_head_only(kind, handicap):
+  logits, person = np.random.default_rng(0).normal(size=(3, 3)), np.arange(3)
+  expected = -np.diag(special.log_softmax(logits - handicap * np.eye(3), axis=1)).mean()
+  head = objective(model__head=kind, train__margin=0.25).network.head
+  assert head.loss(logits, person) == pytest.approx(expected, rel=1e-5)
+
+
+def augmented(**settings):
+  """Of windows whose every value is its packet's number, `[B, T, C]`."""
+  batch = Batch(np.arange(50, dtype=np.float32) * np.ones((200, 2, 3, 1), np.float32))
+  plain = {"scaling": {"offset": np.zeros(6, "f"), "scale": np.ones(6, "f")}}
+  return np.asarray(objective(input__smoothing=1, **settings).input(plain, KEY, batch))
+
+
+def test_resampling_draws_whole_packets_in_order_and_with_replacement():
+  x = augmented(augment__resample=True)
+  assert (np.diff(x, axis=1) >= 0).all() and (x == x[..., :1]).all()
+  kept = np.mean([len(np.unique(window)) for window in x]) / 50
+  assert kept == pytest.approx(1 - (1 - 1 / 50) ** 50, abs=0.02)
+
+
+def test_an_offset_is_constant_over_a_window_and_has_its_deviation():
+  added = augmented(augment__offset=0.3) - augmented()
+  np.testing.assert_allclose(added, added[:, :1] * np.ones((50, 1)), atol=1e-5)
+  assert added[:, 0].std(axis=0).mean() == pytest.approx(0.3, abs=0.03)
+  assert added[:, 0].std(axis=1, ddof=1).mean() == pytest.approx(0.3, abs=0.03)
+
+
+@pytest.mark.parametrize(
+  ("crop", "starts"), [(True, range(49)), (False, range(0, 49, 16))]
+)
+def test_crops_reach_every_start_in_their_span_and_no_other(crop, starts):
+  config = Config().updated({"augment.crop": crop, "train.epoch_windows": 2000})
+  start, _ = Plan(config, toy_dataset().windows([(0, 0, 64)]), 0).batches(0)
+  assert set(start.flat) == set(starts)
+
+
+def test_a_residual_autoencoders_reconstruction_is_its_own_output():
+  config = wipid_jax.load_config(TINY, {"model.autoencoder": "residual"}).model
+  x = np.random.default_rng(0).random((2, 1, 8, 16), np.float32)
+  variables = random_variables(wipid_jax.WiPID(3, config), x, train=False)
+  found = wipid_jax.WiPID(3, config).apply(variables, x, train=False).reconstruction
+  own = {name: tree["autoencoder"] for name, tree in variables.items()}
+  expected = Autoencoder((8, 8)).apply(own, x[:, 0].swapaxes(1, 2), train=False)
+  np.testing.assert_allclose(found[:, 0].swapaxes(1, 2), expected, atol=1e-5)
+
+
+def test_a_users_optimiser_gets_the_number_of_steps_and_takes_them(tmp_path):
+  def only_the_last_step(steps):
+    return optax.add_decayed_weights(lambda count: -0.5 * (count == steps - 1))
+
+  def optimiser(steps):
+    return optax.chain(optax.set_to_zero(), only_the_last_step(steps))
+
+  settings = {"model.autoencoder": "none", "model.stages": 0, "train.keep": "last"}
+  config = wipid_jax.load_config(TINY, settings)
+  still, halved = (
+    wipid_jax.train(toy_dataset(), tmp_path / name, config, optimiser=own).variables
+    for name, own in {"still": optax.sgd(0.0), "halved": optimiser}.items()
+  )
+  kernels = [own["params"]["head"]["kernel"] for own in (still, halved)]
+  np.testing.assert_allclose(kernels[1], kernels[0] / 2, rtol=1e-6)

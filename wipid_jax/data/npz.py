@@ -1,0 +1,169 @@
+"""A dataset as plain arrays of windows, in memory or in a `.npz`.
+
+Axes: P packets, N windows, A antennas, S subcarriers, T packets in a window.
+"""
+
+import json
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from wipid_jax import storage
+from wipid_jax.capture import packet_rate
+from wipid_jax.data.profile import Reading
+from wipid_jax.data.segments import PARTS, Segment
+from wipid_jax.data.windows import Batch
+from wipid_jax.errors import WipidError
+
+VERSION = 2  # Of a dataset, in either form.
+# Fields of `Dataset` that hold one value for all of it.
+_ABOUT = ("radio", "given_shows", "simulated", "reading")
+# Fields of `Segment` that are stored for each window.
+_TEXT = ("person", "session", "recording", "event", "part")
+_NUMBERS = {"rate_hz": float, "bandwidth": int, "began": float}
+
+
+def about_from(stored: Mapping[str, Any]) -> dict[str, Any]:
+  """The fields of a `Dataset` that a stored one gives for all of it."""
+  about = {name: stored[name] for name in _ABOUT if name in stored}
+  if "reading" in about:
+    return about | {"reading": Reading(**json.loads(about["reading"]))}
+  return about | {"reading": Reading.of_version_1(about.get("given_shows", ""))}
+
+
+def unpack_windows(
+  csi: ArrayLike, time: ArrayLike | None, columns: Mapping[str, ArrayLike | None]
+) -> dict[str, Any]:
+  """The fields of a `Dataset` of windows `[N, A, S, T]`, which are a segment each."""
+  values = _to_packets(np.asarray(csi))
+  amplitude = np.abs(values) if np.iscomplexobj(values) else values
+  count, length = values.shape[:2]
+  seconds = _times(time, (count, length))
+  table = {
+    name: _column(name, column, count)
+    for name, column in columns.items()
+    if column is not None
+  }
+  segments = []
+  for index, window in enumerate(amplitude):
+    row: dict[str, Any] = {"session": "", "recording": str(index)}
+    row["rate_hz"] = packet_rate(seconds[index])
+    row |= {name: column[index] for name, column in table.items()}
+    _check_window(index, window, row)
+    row["antennas"] = tuple(window.any(axis=-1).mean(axis=0).tolist())
+    segments.append(Segment(index * length, (index + 1) * length, **row))
+  shape = (count * length, *values.shape[2:])
+  return {
+    "amplitude": amplitude.reshape(shape),
+    "time": seconds.ravel(),
+    "segments": tuple(segments),
+    "window": length,
+    "csi": None if values is amplitude else values.reshape(shape),
+  }
+
+
+def _to_packets(csi: np.ndarray) -> np.ndarray:
+  """`[N, A, S, T]` of any numeric type to float32 or complex64 `[N, T, A, S]`."""
+  if csi.ndim != 4 or not csi.size or not np.issubdtype(csi.dtype, np.number):
+    raise WipidError(
+      "csi must be numbers of shape [windows, antennas, subcarriers, packets], "
+      f"not {csi.dtype} of shape {list(csi.shape)}."
+    )
+  dtype = np.complex64 if np.iscomplexobj(csi) else np.float32
+  return np.array(csi.transpose(0, 3, 1, 2), dtype, order="C")
+
+
+def _times(time: ArrayLike | None, shape: tuple[int, int]) -> np.ndarray:
+  seconds = np.zeros(shape) if time is None else np.array(time, np.float64)
+  if seconds.shape != shape or not (np.diff(seconds) >= 0).all():
+    raise WipidError(
+      f"time must be seconds of shape {list(shape)} that never fall within a window."
+    )
+  return seconds
+
+
+def _column(name: str, values: ArrayLike, count: int) -> list[Any]:
+  column = np.asarray(values)
+  if column.shape != (count,):
+    raise WipidError(
+      f"{name} has shape {list(column.shape)}, but csi has {count} windows. "
+      "Give one label a window."
+    )
+  if name in _NUMBERS:
+    return [_NUMBERS[name](value) or None for value in column.tolist()]
+  return [v.decode() if isinstance(v, bytes) else str(v) for v in column.tolist()]
+
+
+def _check_window(index: int, window: np.ndarray, row: Mapping[str, Any]) -> None:
+  if not np.isfinite(window).all():
+    raise WipidError(f"Window {index} holds NaN or infinity. Mend or remove it.")
+  if not row.get("person"):
+    raise WipidError(f"Window {index} has no person. Name one, or remove the window.")
+  if row.get("part", "") not in ("", *PARTS):
+    raise WipidError(
+      f"Window {index} is in part {row['part']!r}. Use one of {', '.join(PARTS)}."
+    )
+
+
+def read(path: Path) -> dict[str, Any]:
+  """The fields of the `Dataset` in a `.npz`."""
+  if not storage.holds_windows(path):
+    raise WipidError(
+      f"{path} is not a dataset: that is a folder, or a .npz with the arrays `csi` "
+      "and `person`. Make one from captures with `wipid convert`."
+    )
+  try:
+    with np.load(path) as file:
+      columns = {name: file[name] for name in (*_TEXT, *_NUMBERS) if name in file}
+      stored = {
+        name: file[name].item() for name in (*_ABOUT, "version") if name in file
+      }
+      csi, time = file["csi"], file.get("packet_time")
+      about = about_from(stored)
+  except (ValueError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+    raise WipidError(
+      f"{path} cannot be read ({error}). Save it again, with labels as plain strings."
+    ) from None
+  stamp = storage.stamp("dataset", stored.get("version", VERSION))
+  storage.check_stamp(stamp, path, "dataset", VERSION)
+  try:
+    return unpack_windows(csi, time, columns) | about
+  except WipidError as error:
+    raise WipidError(f"{path}: {error}") from None
+
+
+def write(
+  path: Path,
+  batches: Iterator[Batch],
+  segments: Sequence[Segment],
+  about: Mapping[str, Any],
+) -> None:
+  """Writes windows, each with its segment, without holding them all in memory."""
+  storage.require_vacant(path)
+  small: dict[str, Any] = {n: [getattr(s, n) for s in segments] for n in _TEXT}
+  small |= {n: [getattr(s, n) or 0 for s in segments] for n in _NUMBERS}
+  small |= {name: value for name, value in about.items() if value}
+  times: list[np.ndarray] = []
+  with storage.atomic_file(path) as file, zipfile.ZipFile(file, "w") as archive:
+    with archive.open("csi.npy", "w", force_zip64=True) as member:
+      for batch in batches:
+        values = batch.amplitude if batch.csi is None else batch.csi
+        if not times:
+          header = npy_header(values.dtype, (len(segments), *values.shape[1:]))
+          np.lib.format.write_array_header_1_0(member, header)
+        member.write(values.tobytes())
+        times.append(batch.time)
+    small |= {"packet_time": np.concatenate(times), "version": VERSION}
+    for name, values in small.items():
+      with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+        np.save(member, values, allow_pickle=False)
+
+
+def npy_header(dtype: Any, shape: tuple[int, ...]) -> dict[str, Any]:
+  """The header of a `.npy` file whose values are written separately."""
+  return {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": shape}

@@ -1,0 +1,1 @@
+"""Labelled files to a dataset. No JAX."""

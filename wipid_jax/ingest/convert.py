@@ -1,0 +1,196 @@
+"""Turns labelled capture files into a dataset."""
+
+import contextlib
+import dataclasses
+import functools
+from pathlib import Path
+
+import tqdm
+
+from wipid_jax import storage
+from wipid_jax.capture import ReadOptions
+from wipid_jax.data.dataset import Dataset, is_npz
+from wipid_jax.data.simulate import MARKER
+from wipid_jax.errors import WipidError
+from wipid_jax.ingest import labels, layouts
+from wipid_jax.ingest.importer import Importer
+from wipid_jax.ingest.manifest import by_manifest
+from wipid_jax.ingest.outcome import Conversion, Fate, Outcome
+from wipid_jax.ingest.writer import DatasetWriter
+from wipid_jax.wording import name_some
+
+# The network's strides need this many packets.
+MIN_WINDOW = 16
+_CAPTURE_SUFFIXES = {".dat", ".pcap", ".mat"}
+_STRAY = "not captures"
+
+
+def convert(
+  source: storage.PathLike,
+  out: storage.PathLike,
+  *,
+  window: int | None = None,
+  windows_per_recording: int | None = None,
+  layout: str | None = None,
+  pattern: str | None = None,
+  manifest: storage.PathLike | None = None,
+  options: ReadOptions | None = None,
+  complex: bool = False,
+) -> Conversion:
+  """Converts a folder of captures, or a `.npz` of labelled windows.
+
+  Args:
+    source: By default, a folder of `<person>/[<session>/]<recording>`.
+    out: A new folder, or a new file ending in `.npz`.
+    window: Packets in a window; 500 unless the layout has its own.
+    windows_per_recording: Keeps only the first so many.
+    layout: Takes labels from the file names of this public data set.
+    pattern: Takes them from this regular expression's named groups.
+    manifest: Takes them from this CSV file.
+    options: What the files' content leaves open, and how many streams to keep.
+    complex: Whether to keep the phase too.
+  """
+  source, out = Path(source), Path(out)
+  storage.require_vacant(out)
+  _check_sizes(window, windows_per_recording)
+  if not source.is_dir():
+    has_flags = any((windows_per_recording, layout, pattern, manifest, complex))
+    return _convert_npz(source, out, window, has_flags=has_flags)
+
+  chosen = _choose_layout(layout, pattern, manifest)
+  chosen = chosen.overridden(window, options or ReadOptions())
+  listing = chosen.list_files(source)
+  _require_labels(source, listing)
+  with _draft_folder(out) as folder:
+    importer = Importer(source, folder, chosen, windows_per_recording, complex)
+    writer, outcomes = _import(importer, listing, strict=bool(manifest))
+    simulated = any(Path(name).name == MARKER for name in listing.stray)
+    dataset = writer.finish(
+      chosen.window,
+      reading=chosen.reading,
+      given_shows=chosen.shows,
+      simulated=simulated,
+    )
+    if is_npz(out):
+      dataset.save(out)
+    else:
+      dataset.write_manifest(folder)
+  dataset = dataclasses.replace(dataset, path=out)
+  return Conversion(out, dataset, outcomes + _passed_over(listing), listing.notes)
+
+
+def _check_sizes(window: int | None, windows_per_recording: int | None) -> None:
+  if window is not None and window < MIN_WINDOW:
+    raise WipidError(f"`window=` is {window}. Use {MIN_WINDOW} packets or more.")
+  if windows_per_recording is not None and windows_per_recording < 1:
+    raise WipidError(
+      f"`windows_per_recording=` is {windows_per_recording}. Use 1 or more."
+    )
+
+
+def _convert_npz(
+  source: Path, out: Path, window: int | None, *, has_flags: bool
+) -> Conversion:
+  if not source.exists():
+    raise WipidError(f"{source} does not exist. Check the path.")
+  if not storage.holds_windows(source):
+    raise WipidError(
+      f"{source} is one file, with no labels. Give a folder of "
+      "<person>/[<session>/]<recording>, or a .npz with the arrays `csi` and `person`."
+    )
+  dataset = Dataset.open(source)
+  if has_flags or window not in (None, dataset.window):
+    raise WipidError(
+      f"{source} already holds labelled windows of {dataset.window} packets. "
+      "Convert it with `out=` alone."
+    )
+  dataset.save(out)
+  outcomes = [Outcome(source.name, Fate.CONVERTED, packets=len(dataset.time))]
+  return Conversion(out, dataset, outcomes, [])
+
+
+def _choose_layout(
+  layout: str | None, pattern: str | None, manifest: storage.PathLike | None
+) -> layouts.Layout:
+  if sum(map(bool, (layout, pattern, manifest))) > 1:
+    raise WipidError("Give only one of `layout=`, `pattern=` and `manifest=`.")
+  if pattern:
+    return layouts.Layout(functools.partial(labels.by_pattern, pattern=pattern))
+  if manifest:
+    return layouts.Layout(functools.partial(by_manifest, manifest=Path(manifest)))
+  return layouts.find_layout(layout) if layout else layouts.Layout()
+
+
+def _require_labels(source: Path, listing: labels.Listing) -> None:
+  if listing.labelled:
+    return
+  found = "it holds no captures"
+  if listing.unlabelled:
+    found = (
+      f"every file is {listing.why_unlabelled} ({name_some(listing.unlabelled, 2)})"
+    )
+  raise WipidError(
+    f"Nothing to convert in {source}: {found}. Arrange captures as "
+    "<person>/[<session>/]<recording>, or give `pattern=`, `manifest=` or `layout=`."
+  )
+
+
+def _draft_folder(out: Path) -> contextlib.AbstractContextManager[Path]:
+  """A folder that becomes `out`, or that is thrown away if `out` is a `.npz`."""
+  # Beside the output, since the system's temporary folder may be held in memory.
+  return (
+    storage.scratch_folder(out.parent) if is_npz(out) else storage.atomic_folder(out)
+  )
+
+
+def _import(
+  importer: Importer, listing: labels.Listing, *, strict: bool
+) -> tuple[DatasetWriter, list[Outcome]]:
+  """Imports the files of the commonest hardware; `strict` allows no stray ones."""
+  files = tqdm.tqdm(
+    listing.labelled, "Converting", unit="file", leave=False, disable=None
+  )
+  outcomes = [importer.add(name, label) for name, label in files]
+  for commonest, count in importer.hardware.most_common(1):
+    if importer.writer and count > importer.hardware[importer.writer.hardware]:
+      # The first file was the odd one out.
+      again = importer.restart(commonest)
+      return _import(again, listing, strict=strict)
+  _tell_damaged_from_stray(outcomes, strict=strict)
+  _require_everyone(outcomes)
+  if not importer.writer:
+    raise WipidError(
+      f"Nothing to convert in {importer.source}: no file is a capture "
+      f"({name_some(o.name for o in outcomes)}). `wipid inspect` may say why."
+    )
+  return importer.writer, outcomes
+
+
+def _tell_damaged_from_stray(outcomes: list[Outcome], *, strict: bool) -> None:
+  """A file that is named like the captures was meant to be one."""
+  suffixes = {Path(o.name).suffix.lower() for o in outcomes if o.packets}
+  for outcome in outcomes:
+    if outcome.fate != Fate.STRAY:
+      continue
+    if strict or Path(outcome.name).suffix.lower() in suffixes | _CAPTURE_SUFFIXES:
+      outcome.fate = Fate.UNREADABLE
+    else:
+      outcome.reason = _STRAY
+
+
+def _require_everyone(outcomes: list[Outcome]) -> None:
+  kept = {outcome.person for outcome in outcomes if outcome.fate == Fate.CONVERTED}
+  lost = [o for o in outcomes if o.person not in kept and o.fate != Fate.STRAY]
+  if lost:
+    examples = {outcome.person: outcome.reason for outcome in lost[::-1]}
+    reasons = "".join(f"\n  {reason}" for reason in [*examples.values()][::-1][:5])
+    raise WipidError(
+      f"No data is left for {name_some(examples)}, so nothing was written. "
+      f"Mend their files, or leave them out.{reasons}"
+    )
+
+
+def _passed_over(listing: labels.Listing) -> list[Outcome]:
+  why = listing.why_unlabelled
+  unlabelled = [Outcome(n, Fate.UNLABELLED, reason=why) for n in listing.unlabelled]
+  return unlabelled + [Outcome(n, Fate.STRAY, reason=_STRAY) for n in listing.stray]

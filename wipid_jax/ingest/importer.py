@@ -1,0 +1,110 @@
+"""Reads labelled files into a dataset's arrays, and notes the fate of each."""
+
+import collections
+import dataclasses
+import tempfile
+from pathlib import Path
+
+from wipid_jax.capture import NotACapture
+from wipid_jax.errors import WipidError
+from wipid_jax.ingest.labels import Label
+from wipid_jax.ingest.layouts import Layout
+from wipid_jax.ingest.outcome import Fate, Outcome
+from wipid_jax.ingest.selection import select
+from wipid_jax.ingest.spool import Hardware, Spool
+from wipid_jax.ingest.writer import DatasetWriter
+from wipid_jax.wording import counted
+
+_IN_MEMORY_BYTES = 1 << 25
+
+
+@dataclasses.dataclass
+class Importer:
+  """One pass over the files.
+
+  Attributes:
+    folder: Where the dataset is written.
+    limit: The most windows to keep of one recording.
+    complex: Whether to keep the phase.
+    writer: By default, one for the hardware of the first usable file.
+    hardware: How many usable files each hardware has.
+  """
+
+  source: Path
+  folder: Path
+  layout: Layout
+  limit: int | None
+  complex: bool
+  writer: DatasetWriter | None = None
+  hardware: collections.Counter[Hardware] = dataclasses.field(
+    default_factory=collections.Counter
+  )
+  _seen: dict[bytes, Outcome] = dataclasses.field(default_factory=dict)
+
+  def add(self, name: str, label: Label) -> Outcome:
+    """Converts a file, or says why not. Only a conflict of labels is an error."""
+    with tempfile.SpooledTemporaryFile(
+      _IN_MEMORY_BYTES, dir=str(self.folder)
+    ) as scratch:
+      try:
+        spool = Spool(self.source / name, self.layout.reading, scratch, self.complex)
+      except WipidError as error:
+        fate = Fate.STRAY if isinstance(error, NotACapture) else Fate.UNREADABLE
+        return Outcome(name, fate, label.person, str(error))
+      outcome = Outcome(name, Fate.CONVERTED, label.person, packets=len(spool))
+      outcome.skipped = spool.skipped
+      if refusal := self._duplicate(spool, outcome) or self._write(
+        spool, label, outcome
+      ):
+        outcome.fate, outcome.reason = refusal
+        outcome.left_out.add(f"whole file, {outcome.fate}", len(spool))
+      return outcome
+
+  def restart(self, hardware: Hardware) -> "Importer":
+    """A fresh pass with the same settings, for that hardware."""
+    writer = DatasetWriter(self.folder, hardware, self.complex)
+    return Importer(
+      self.source, self.folder, self.layout, self.limit, self.complex, writer
+    )
+
+  def _duplicate(self, spool: Spool, outcome: Outcome) -> tuple[Fate, str] | None:
+    first = self._seen.setdefault(spool.digest, outcome)
+    if first is outcome:
+      return None
+    path, original = self.source / outcome.name, self.source / first.name
+    if first.person != outcome.person:
+      raise WipidError(
+        f"{original} and {path} are identical, but are labelled {first.person} and "
+        f"{outcome.person}. Remove the one that is wrong."
+      )
+    return Fate.DUPLICATE, f"{path} is identical to {original}, which counts once."
+
+  def _write(
+    self, spool: Spool, label: Label, outcome: Outcome
+  ) -> tuple[Fate, str] | None:
+    path = self.source / outcome.name
+    selection = select(spool, label, self.layout, self.limit)
+    if not selection.segments:
+      return Fate.TOO_SHORT, self._why_too_short(path, len(spool))
+    self.hardware[spool.hardware] += 1
+    self.writer = self.writer or DatasetWriter(
+      self.folder, spool.hardware, self.complex
+    )
+    if spool.hardware != self.writer.hardware:
+      return Fate.OTHER_HARDWARE, (
+        f"{path} is {spool.hardware}, but the dataset is {self.writer.hardware}. "
+        "Convert each kind on its own."
+      )
+    names = {"person": label.person, "session": label.session, "event": label.event}
+    for part, packets in selection.segments:
+      self.writer.add(spool, packets, recording=outcome.name, part=part, **names)
+    outcome.left_out, outcome.padding = selection.left_out, selection.padding
+    return None
+
+  def _why_too_short(self, path: Path, packets: int) -> str:
+    needed = self.layout.window * self.layout.reading.step
+    broken = ", broken by gaps or changes of bandwidth" if packets >= needed else ""
+    return (
+      f"{path} has {counted(packets, 'packet')}{broken}, and a window needs {needed}. "
+      "Try a shorter `window=`."
+    )

@@ -1,0 +1,120 @@
+"""Finds the files under a folder, and says whose each one is."""
+
+import dataclasses
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import natsort
+
+from wipid_jax import storage
+from wipid_jax.data import dataset
+from wipid_jax.errors import WipidError
+
+_CLUTTER = re.compile(
+  r"\..*|__MACOSX|@eaDir|Thumbs\.db|desktop\.ini"
+  r"|(README|LICEN[CS]E|SIMULATED)(\.(md|txt|rst))?",
+  re.IGNORECASE,
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class Label:
+  """Whose a recording is; see `Segment`.
+
+  Attributes:
+    parts: The given split, as each part's name and its first packet in the file.
+  """
+
+  person: str
+  session: str = ""
+  event: str = ""
+  parts: tuple[tuple[str, int], ...] = ()
+
+
+@dataclasses.dataclass
+class Listing:
+  """Every file, by its path from the source folder.
+
+  Attributes:
+    labelled: The files to read.
+    unlabelled: Files that the labels do not cover, and `why_unlabelled`.
+    stray: Hidden files, READMEs and earlier conversions.
+    notes: Doubts about the labels, for the summary.
+  """
+
+  why_unlabelled: str
+  labelled: list[tuple[str, Label]] = dataclasses.field(default_factory=list)
+  unlabelled: list[str] = dataclasses.field(default_factory=list)
+  stray: list[str] = dataclasses.field(default_factory=list)
+  notes: list[str] = dataclasses.field(default_factory=list)
+
+
+def list_files(
+  source: Path, label: Callable[[str], Label | None], why_unlabelled: str
+) -> Listing:
+  """Labels each file under `source` by its relative path, written with `/`."""
+  listing = Listing(why_unlabelled)
+  for path, is_stray in _walk(source, {source.resolve()}):
+    name = path.relative_to(source).as_posix()
+    if is_stray:
+      listing.stray.append(name)
+    elif found := label(name):
+      listing.labelled.append((name, found))
+    else:
+      listing.unlabelled.append(name)
+  return listing
+
+
+def _walk(folder: Path, above: set[Path]) -> Iterator[tuple[Path, bool]]:
+  """Each file in natural order, and whether it is stray. Follows links, not loops."""
+  for path in natsort.natsorted(sorted(folder.iterdir()), key=lambda p: p.name):
+    is_clutter = bool(_CLUTTER.fullmatch(path.name))
+    if not path.is_dir():
+      yield path, is_clutter or (dataset.is_npz(path) and storage.holds_windows(path))
+    elif is_clutter or path.resolve() in above or (path / dataset.MANIFEST).exists():
+      yield path, True
+    else:
+      yield from _walk(path, above | {path.resolve()})
+
+
+def by_folders(source: Path) -> Listing:
+  """Reads `<person>/[<session>/]<recording>`; deeper folders name the recording."""
+
+  def label(name: str) -> Label | None:
+    *folders, _ = name.split("/")
+    return Label(folders[0], "".join(folders[1:2])) if folders else None
+
+  return list_files(source, label, "outside any person's folder")
+
+
+def by_pattern(source: Path, pattern: str) -> Listing:
+  """Searches each path for the named groups `person`, `session` and `event`."""
+  expression = _compile(pattern)
+
+  def label(name: str) -> Label | None:
+    match = expression.search(name)
+    groups = match.groupdict("") if match else {}
+    if not groups.get("person"):
+      return None
+    return Label(groups["person"], groups.get("session", ""), groups.get("event", ""))
+
+  listing = list_files(source, label, "not matched by `pattern=`")
+  if unknown := sorted({*expression.groupindex} - {"person", "session", "event"}):
+    listing.notes.append(
+      f"Groups of `pattern=` that are not used: {', '.join(unknown)}."
+    )
+  return listing
+
+
+def _compile(pattern: str) -> re.Pattern[str]:
+  example = r"'(?P<person>[^_/]+)_(?P<session>[^_/]+)_\d+\.dat'"
+  try:
+    expression = re.compile(pattern)
+  except re.error as error:
+    raise WipidError(
+      f"`pattern=` is not a regular expression ({error}). Write one like {example}."
+    ) from None
+  if "person" not in expression.groupindex:
+    raise WipidError(f"`pattern=` has no group named person. Write one like {example}.")
+  return expression

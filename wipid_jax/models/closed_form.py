@@ -1,0 +1,166 @@
+"""Models of a window's statistics, which are fitted without gradients.
+
+Axes: B batch, T packets, C channels, F features, V support vectors, K people.
+"""
+
+import dataclasses
+from typing import ClassVar
+
+import jax
+import jax.numpy as jnp
+
+from wipid_jax.data import Batch
+from wipid_jax.models import discriminants
+from wipid_jax.models.discriminants import Labelled
+from wipid_jax.models.frontends import Arrays, FrontEnd, exact_dot, project
+from wipid_jax.models.heads import COSINE_SCALE
+from wipid_jax.models.layers import unit
+from wipid_jax.models.network import Outputs
+
+_TINY = 1e-9  # Under a root or a divisor, it keeps gradients finite on flat input.
+
+
+def mean_and_deviation(x: jax.Array) -> jax.Array:
+  """`[B, T, C]` to `[B, 2C]`."""
+  return jnp.concatenate([x.mean(axis=1), jnp.sqrt(x.var(axis=1) + _TINY)], axis=-1)
+
+
+def robust_mean_and_deviation(x: jax.Array) -> jax.Array:
+  """`[B, T, C]` to `[B, 2C]`, with less weight on packets far from the mean.
+
+  A Student-t fit by three rounds of reweighting: real logs hold stray packets, and
+  a few of them would otherwise decide the deviation.
+  """
+  # Weighted sums over time are matrix products: written as `sum(weight * x)`, XLA's
+  # CPU fusions in jax 0.10 give wrong values for batches of long windows.
+  weight = jnp.full_like(x[:, None, :, 0], 1 / x.shape[1])  # [B, 1, T]
+  for _ in range(3):
+    distance = jnp.mean((x - exact_dot(weight, x)) ** 2, axis=2)[:, None]
+    typical = jnp.sum(weight * distance, axis=2, keepdims=True)
+    weight = 1 / (distance / (typical + _TINY) + 0.5)
+    weight /= weight.sum(axis=2, keepdims=True)
+  mean = exact_dot(weight, x)
+  variance = exact_dot(weight, (x - mean) ** 2)
+  return jnp.concatenate([mean, jnp.sqrt(variance + _TINY)], axis=-1)[:, 0]
+
+
+def profile_statistics(x: jax.Array) -> jax.Array:
+  """`[B, T, C]` to `[B, C + 7]`: the mean profile, and its shape across channels.
+
+  The shape is the mean, deviation, mean absolute deviation, root mean square, range,
+  skewness and kurtosis.
+  """
+  profile = x.mean(axis=1)
+  centred = profile - profile.mean(axis=1, keepdims=True)
+  deviation = jnp.sqrt(profile.var(axis=1) + _TINY)
+  standard = centred / deviation[:, None]
+  shape = [
+    profile.mean(axis=1),
+    deviation,
+    jnp.abs(centred).mean(axis=1),
+    jnp.sqrt(jnp.mean(profile**2, axis=1) + _TINY),
+    profile.max(axis=1) - profile.min(axis=1),
+    jnp.mean(standard**3, axis=1),
+    jnp.mean(standard**4, axis=1),
+  ]
+  return jnp.concatenate([profile, jnp.stack(shape, axis=1)], axis=1)
+
+
+@dataclasses.dataclass(frozen=True)
+class ClosedForm:
+  """Sums up each window, fits arrays to the sums, and classifies by those arrays.
+
+  Attributes:
+    openness: How well its embedding parts strangers from a few people, from 0 to 1.
+    overlap: Its fit takes so many overlapping windows for each.
+  """
+
+  frontend: FrontEnd
+  openness: ClassVar[float] = 0.0
+  overlap: ClassVar[int] = 1
+
+  def summarise(self, x: jax.Array) -> jax.Array:
+    """`[B, T, C]` to `[B, F]`."""
+    return mean_and_deviation(x)
+
+  def fit(
+    self, train: Labelled, validation: Labelled, people: int
+  ) -> discriminants.Arrays:
+    raise NotImplementedError
+
+  def classify(self, fitted: Arrays, features: jax.Array) -> Outputs:
+    raise NotImplementedError
+
+  def features(self, batch: Batch) -> jax.Array:
+    return self.summarise(self.frontend(batch).astype(jnp.float32))
+
+  def apply(self, fitted: Arrays, batch: Batch) -> Outputs:
+    return self.classify(fitted, self.features(batch))
+
+
+class LinearDiscriminant(ClosedForm):
+  """LDA: the nearest of `means` `[K, D]`, after a projection that whitens people."""
+
+  openness = 0.65
+
+  def fit(
+    self, train: Labelled, validation: Labelled, people: int
+  ) -> discriminants.Arrays:
+    return discriminants.fit_lda(train.features, train.person, people)
+
+  def classify(self, fitted: Arrays, features: jax.Array) -> Outputs:
+    embedding = project(fitted, features)
+    return Outputs(exact_dot(embedding, fitted["means"].T) + fitted["bias"], embedding)
+
+
+class Whitened(ClosedForm):
+  """The nearest by angle of each person's `means`, on the scale of a network's logits.
+
+  `lift` is a constant last value of the embedding. It makes an angle tell distance
+  too: around the middle of two people, every direction is one's or the other's.
+  """
+
+  openness, overlap = 1.0, 4
+
+  def summarise(self, x: jax.Array) -> jax.Array:
+    return robust_mean_and_deviation(x)
+
+  def fit(
+    self, train: Labelled, validation: Labelled, people: int
+  ) -> discriminants.Arrays:
+    return discriminants.fit_whitening(train, people)
+
+  def classify(self, fitted: Arrays, features: jax.Array) -> Outputs:
+    whitened, means = project(fitted, features), fitted["means"]
+    cosines = exact_dot(unit(whitened), unit(means.reshape(-1, means.shape[-1])).T)
+    nearest = cosines.reshape(-1, len(means), cosines.shape[1] // len(means)).max(
+      axis=2
+    )
+    lift = [jnp.ones_like(whitened[:, :1]) * fitted["lift"]] if "lift" in fitted else []
+    return Outputs(COSINE_SCALE * nearest, jnp.concatenate([whitened, *lift], axis=1))
+
+
+class SupportVectorMachine(ClosedForm):
+  """One RBF machine a person: `support` `[V, F]`, `weights` `[V, K]` and `bias`."""
+
+  def fit(
+    self, train: Labelled, validation: Labelled, people: int
+  ) -> discriminants.Arrays:
+    return discriminants.fit_svm(train, validation, people)
+
+  def classify(self, fitted: Arrays, features: jax.Array) -> Outputs:
+    x, support = project(fitted, features), fitted["support"]
+    distance = (
+      jnp.sum(x * x, axis=1, keepdims=True)
+      - 2 * exact_dot(x, support.T)
+      + jnp.sum(support * support, axis=1)
+    )
+    kernel = jnp.exp(-fitted["gamma"] * distance)
+    return Outputs(exact_dot(kernel, fitted["weights"]) + fitted["bias"], x)
+
+
+class ProfileMachine(SupportVectorMachine):
+  """After WiPIN."""
+
+  def summarise(self, x: jax.Array) -> jax.Array:
+    return profile_statistics(x)

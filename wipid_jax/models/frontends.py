@@ -1,0 +1,142 @@
+"""From a `Batch` to what an encoder takes, `[B, T', C]`. All of it runs under jit.
+
+Axes: B batch, A antennas, S subcarriers, T packets, C channels, F frequencies.
+"""
+
+import dataclasses
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from wipid_jax.config import InputConfig
+from wipid_jax.data import Batch
+from wipid_jax.errors import WipidError
+from wipid_jax.models.layers import channels_last
+
+Arrays = dict[str, jax.Array]
+FrontEnd = Callable[[Batch], jax.Array]
+
+DOPPLER_HZ = np.arange(2, 62, 2, dtype=np.float32)
+_FRAMES, _FRAME_DEVIATION_S, _DOPPLER_BANDS = 32, 0.1, 6
+_RATE_WITHOUT_A_CLOCK = 200
+
+
+def exact_dot(a: jax.Array, b: jax.Array | np.ndarray) -> jax.Array:
+  """In full float32: whitening magnifies what an accelerator would round away."""
+  return jnp.matmul(a, b, precision="highest")
+
+
+def normalise_gain(x: jax.Array) -> jax.Array:
+  """Divides each packet of `[B, T, C]` by its mean, undoing the radio's gain steps."""
+  gain = jnp.abs(x).mean(axis=-1, keepdims=True)
+  return x / jnp.where(gain > 0, gain, 1)
+
+
+def moving_average(x: jax.Array, width: int) -> jax.Array:
+  """Smooths `[B, T, C]` over time, repeating the first and the last packet."""
+  length = x.shape[1]
+  x = jnp.pad(x, ((0, 0), (width // 2, (width - 1) // 2), (0, 0)), mode="edge")
+  return (
+    sum((x[:, shift : shift + length] for shift in range(1, width)), x[:, :length])
+    / width
+  )
+
+
+def butterworth(x: jax.Array, cutoff: float) -> jax.Array:
+  """A fifth-order low-pass of `[B, T, C]`, run forwards and backwards."""
+  from scipy import signal  # Slow to import, and only two baselines filter.
+
+  length = x.shape[1]
+  sections = signal.butter(5, cutoff, output="sos")
+  # The filter is linear, so what it does to the identity is its matrix.
+  matrix = signal.sosfiltfilt(sections, np.eye(length), 0, padlen=min(18, length - 1))
+  return exact_dot(jnp.asarray(matrix, x.dtype), x)
+
+
+def shorten(x: jax.Array, max_length: int) -> jax.Array:
+  """Averages equal runs of packets of `[B, T, C]` into at most `max_length` steps."""
+  batch, length, channels = x.shape
+  run = -(-length // max_length)
+  steps = length // run
+  return x[:, : steps * run].reshape(batch, steps, run, channels).mean(axis=2)
+
+
+def amplitude(batch: Batch) -> jax.Array:
+  """`[B, T, A * S]`."""
+  return channels_last(batch.amplitude).astype(jnp.float32)
+
+
+def phase(batch: Batch) -> jax.Array:
+  """Cosines and then sines of phase differences, in which the radio's offsets cancel.
+
+  They are from the first antenna to each other one, `[B, T, 2 * (A - 1) * S]`. With
+  one antenna they are between neighbouring subcarriers, less the packet's mean slope,
+  `[B, T, 2 * (S - 1)]`.
+  """
+  if batch.csi is None:
+    raise WipidError(
+      "The front end phase needs complex values. Convert with `complex=True`."
+    )
+  csi = batch.csi
+  if csi.shape[1] > 1:
+    turn = channels_last(csi[:, 1:] * csi[:, :1].conj())
+  else:
+    turn = channels_last(csi[:, :, 1:] * csi[:, :, :-1].conj())
+    turn *= turn.sum(axis=2, keepdims=True).conj()
+  inverse = jax.lax.rsqrt(turn.real**2 + turn.imag**2 + 1e-20)
+  return jnp.concatenate([turn.real * inverse, turn.imag * inverse], axis=2)
+
+
+def doppler(batch: Batch) -> jax.Array:
+  """A spectrogram of what moves, `[B, 32, F]`, at the frequencies `DOPPLER_HZ`.
+
+  Each value is the logarithm of a share of its frame's power. The transform is taken
+  at the packets' own times, so their rate need not be even.
+  """
+  x = normalise_gain(amplitude(batch))
+  _, antennas, subcarriers, length = batch.amplitude.shape
+  # Neighbouring subcarriers fade together, so each antenna's are pooled into bands.
+  band = np.arange(subcarriers) * min(_DOPPLER_BANDS, subcarriers) // subcarriers
+  x = exact_dot(x, np.kron(np.eye(antennas), np.eye(band.max() + 1)[band]).astype("f"))
+  even = np.arange(length, dtype=np.float32) / _RATE_WITHOUT_A_CLOCK
+  time = jnp.where(batch.time[:, -1:] > 0, batch.time, even)
+  centres = time[:, -1:] * ((np.arange(_FRAMES, dtype=np.float32) + 0.5) / _FRAMES)
+  apart = (time[:, None] - centres[:, :, None]) / _FRAME_DEVIATION_S
+  weight = jax.nn.softmax(-(apart**2) / 2)  # [B, frames, T]
+  angle = 2 * np.pi * time[:, :, None] * DOPPLER_HZ
+  waves = jnp.concatenate([jnp.cos(angle), jnp.sin(angle)], axis=2)
+  # Each frame loses its own mean, which is the static channel.
+  moving = (x[:, None] - exact_dot(weight, x)[:, :, None]) * weight[..., None]
+  parts = jnp.einsum("bntc,btf->bncf", moving, waves, precision="highest")
+  power = sum(jnp.split(jnp.sum(parts**2, axis=2), 2, axis=2), start=1e-12)
+  return jnp.log(power / jnp.sum(power, axis=2, keepdims=True) + 1e-4)
+
+
+@dataclasses.dataclass(frozen=True)
+class Shipped:
+  """One of the three front ends, and the steps over time that `config` asks for."""
+
+  config: InputConfig
+
+  def __call__(self, batch: Batch) -> jax.Array:
+    config = self.config
+    function = _FRONT_ENDS[str(config.frontend)]
+    x = function(batch)
+    if config.normalise_gain and function is amplitude:
+      x = normalise_gain(x)
+    if config.smoothing > 1:
+      x = moving_average(x, config.smoothing)
+    if config.lowpass:
+      x = butterworth(x, config.lowpass)
+    return shorten(x, config.max_length) if config.max_length else x
+
+
+_FRONT_ENDS = {"amplitude": amplitude, "phase": phase, "doppler": doppler}
+
+
+def project(fitted: Arrays, x: jax.Array) -> jax.Array:
+  """Subtracts `offset` from the last axis and applies `scale`, a vector or a matrix."""
+  x, scale = x - fitted["offset"], fitted["scale"]
+  return x * scale if scale.ndim == 1 else exact_dot(x, scale)

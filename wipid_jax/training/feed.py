@@ -1,0 +1,132 @@
+"""Gets a dataset's windows to the devices, from device memory or from disk.
+
+Axes: P packets, N windows, B batch, A antennas, S subcarriers, T packets a window.
+"""
+
+import collections
+import functools
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+
+from wipid_jax import devices
+from wipid_jax.data import Batch, Dataset, Needs, Packets
+from wipid_jax.models import Model, Outputs, Variables
+
+_CPU_RESIDENT_BYTES = 1 << 29
+_PREFETCH = 2
+# For each device. A CPU is fastest while a batch's activations stay in its cache.
+_CPU_BATCH, _ACCELERATOR_BATCH = 16, 128
+
+
+class Feed(struct.PyTreeNode):
+  """A dataset as an argument of jitted functions.
+
+  Where it fits, its packets stay on the devices, the host sends start indices, and
+  windows are cut there. Otherwise the host cuts them from the memory map.
+
+  Attributes:
+    packets: On the devices, or None.
+    length: T.
+    fill: Whether absent antennas need filling.
+  """
+
+  packets: Packets | None
+  length: int = struct.field(pytree_node=False)
+  fill: bool = struct.field(pytree_node=False)
+
+  def batch(self, staged: Any) -> Batch:
+    """Under jit: the windows of one step of what `Feeder.stage` yields."""
+    if self.packets is None:
+      return jax.tree.map(lambda array: jnp.moveaxis(array, 1, -1), staged)
+    return self.packets.cut(staged, self.length, fill=self.fill)
+
+
+class Feeder:
+  """The host's side of a `Feed`."""
+
+  def __init__(
+    self, dataset: Dataset, needs: Needs | None = None, *, resident: bool | None = None
+  ) -> None:
+    self.dataset, self.needs = dataset, needs or Needs()
+    packets = dataset.packets(self.needs)
+    self.resident = _fits(packets) if resident is None else resident
+    placed = devices.replicate(packets.for_device()) if self.resident else None
+    self.feed = Feed(placed, dataset.window, dataset.has_absent_antennas)
+
+  def stage(self, starts: Iterable[np.ndarray]) -> Iterator[Any]:
+    """For each array of start indices `[..., B]`, its batches on the devices."""
+    if self.resident:
+      for start in starts:
+        yield devices.place(start.astype(np.int32), devices.by_batch(start.ndim - 1))
+      return
+    with ThreadPoolExecutor(1) as reader:
+      ahead: collections.deque = collections.deque()
+      for start in starts:
+        ahead.append(reader.submit(self._read, start))
+        if len(ahead) > _PREFETCH:
+          yield ahead.popleft().result()
+      for pending in ahead:
+        yield pending.result()
+
+  def _read(self, start: np.ndarray) -> Batch:
+    """With packets first in a window, as on disk. Each host reads only its share."""
+    sharding, shares = devices.by_batch(start.ndim - 1), []
+    for device, index in sharding.addressable_devices_indices_map(start.shape).items():
+      own = start[index]
+      batch = self.dataset.cut(own.ravel(), self.needs)
+      arrays = (None if a is None else np.moveaxis(a, -1, 1) for a in batch)
+      shaped = (
+        None if a is None else a.reshape(own.shape + a.shape[1:]) for a in arrays
+      )
+      shares.append(jax.device_put(Batch(*shaped), device))
+
+    def joined(*parts: jax.Array) -> jax.Array:
+      shape = start.shape + parts[0].shape[start.ndim :]
+      return jax.make_array_from_single_device_arrays(shape, sharding, parts)
+
+    return jax.tree.map(joined, *shares)
+
+  def map(self, function: Callable, *arguments: Any, start: np.ndarray) -> Any:
+    """Calls a jitted `function(*arguments, feed, staged)` on windows `[N]`.
+
+    It returns arrays `[B, ...]`, and this returns them joined, `[N, ...]`. The last
+    batch is padded, so one compilation serves, and the padding is masked out.
+    """
+    size = devices.count() * (_CPU_BATCH if devices.on_cpu() else _ACCELERATOR_BATCH)
+    padded = np.pad(start, (0, -len(start) % size), mode="edge")
+    results: list = []
+    for staged in self.stage(padded.reshape(-1, size)):
+      results.append(function(*arguments, self.feed, staged))
+      # Reading must not run far ahead of computing, or batches pile up in memory.
+      jax.block_until_ready(results[-_PREFETCH - 1 : -_PREFETCH])
+    results = jax.device_get(results)
+    return jax.tree.map(lambda *parts: np.concatenate(parts)[: len(start)], *results)
+
+  def outputs(self, model: Model, variables: Variables, start: np.ndarray) -> Outputs:
+    """Logits `[N, K]` and embeddings `[N, D]` of the windows that begin at `start`."""
+    return self.map(evaluation_step, model, variables, start=start)
+
+
+def gathered(tree: Any) -> Any:
+  """Under jit: makes sharded results readable on every host."""
+  return jax.lax.with_sharding_constraint(tree, devices.everywhere())
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def evaluation_step(
+  model: Model, variables: Variables, feed: Feed, staged: Any
+) -> Outputs:
+  out = model.apply(variables, feed.batch(staged))
+  return gathered(Outputs(out.logits, out.embedding))
+
+
+def _fits(packets: Packets) -> bool:
+  memory = jax.local_devices()[0].memory_stats()
+  room = memory["bytes_limit"] // 3 if memory else _CPU_RESIDENT_BYTES
+  return sum(array.nbytes for array in jax.tree.leaves(packets)) <= room

@@ -1,1 +1,0 @@
-"""Whole jobs: training with its calibration, and the demo."""
