@@ -15,4 +15,5 @@ def get_config() -> ConfigDict:
   config.train.batch_size = 32
   config.train.learning_rate = 1e-3
   config.train.reconstruction_weight = 1.0
+  config.train.average = True
   return config

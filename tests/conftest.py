@@ -68,3 +68,18 @@ def wipid(capsys):
     return Finished(status, *capsys.readouterr())
 
   return run
+
+
+@pytest.fixture(scope="module")
+def browser():
+  webdriver = pytest.importorskip("selenium.webdriver")
+  chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+  if not (chromium and (driver := shutil.which("chromedriver"))):
+    pytest.skip("Chromium and chromedriver are not installed.")
+  options = webdriver.ChromeOptions()
+  options.binary_location = chromium
+  # Chromium's sandbox does not start as root, nor in most containers.
+  for switch in ("headless=new", "no-sandbox", "disable-dev-shm-usage"):
+    options.add_argument(f"--{switch}")
+  with webdriver.Chrome(options, webdriver.ChromeService(driver)) as browser:
+    yield browser

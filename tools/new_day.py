@@ -6,14 +6,15 @@ The model is trained with `--split=session`. Each person's last session is the n
 day: its first recordings may be enrolled, and those after the fifth are the probes.
 """
 
+import functools
 import re
+from pathlib import Path
 
 import numpy as np
 
 import wipid_jax
 from tools import experiments
-from wipid_jax import metrics
-from wipid_jax.evaluation import text
+from wipid_jax.cli import runtime
 
 COUNTS = (1, 3, 5)
 
@@ -39,12 +40,17 @@ def enrolled(gallery, captures, count=None):
   return gallery
 
 
-def outcomes(run, dataset):
-  """For each gallery and probe: person, and whether nearest, right, wrong, unknown.
+def outcomes(data, workdir, seed):
+  """For each gallery and probe: whether nearest, right, wrong, unknown.
 
   Last comes whether the probe gets a name from the gallery without its person.
   """
-  identifier, split = wipid_jax.load(run), wipid_jax.make_split(dataset, "session")
+  runtime.start()
+  dataset = wipid_jax.Dataset.open(data)
+  split = wipid_jax.make_split(dataset, "session")
+  identifier = wipid_jax.train(
+    dataset, Path(workdir, str(seed)), split=split, seed=seed
+  )
   before, today = (
     recordings(identifier, dataset, s) for s in (split.validation, split.test)
   )
@@ -60,14 +66,13 @@ def outcomes(run, dataset):
   found = {label: [] for label in galleries}
   for label, gallery in galleries.items():
     matcher = identifier.matcher(gallery)
-    for index, (name, own) in enumerate(today.items()):
+    for name, own in today.items():
       of_others = identifier.matcher(gallery.without(name))
       for probe in own[max(COUNTS) :]:
         answer, passes = matcher.answer(probe), bool(of_others.answer(probe).person)
         right, unknown = answer.person == name, answer.person is None
         found[label].append(
           (
-            index,
             answer.nearest == name,
             right,
             not (right or unknown),
@@ -79,23 +84,12 @@ def outcomes(run, dataset):
 
 
 def main():
-  dataset = wipid_jax.Dataset.open(experiments.DATA.value)
-  where = experiments.DATA.value, experiments.WORKDIR.value, "session"
-  trials = [
-    experiments.Trial(*where, experiments.recipe("default"), seed)
-    for seed in range(experiments.SEEDS.value)
+  work = functools.partial(outcomes, experiments.DATA.value, experiments.WORKDIR.value)
+  seeds = experiments.each(work, range(experiments.SEEDS.value))
+  lines = [
+    [label, *np.concatenate([seed[label] for seed in seeds]).mean(axis=0)]
+    for label in seeds[0]
   ]
-  seeds = [
-    outcomes(r["run"], dataset)
-    for r in experiments.each(experiments.Trial.result, trials)
-  ]
-  lines = []
-  for label in seeds[0]:
-    person, *columns = np.concatenate([seed[label] for seed in seeds]).T
-    cells = (
-      f"{c.mean():.3f} ({text.span(metrics.mean_interval(c, person))})" for c in columns
-    )
-    lines.append([label, *cells])
   header = [
     "Gallery",
     "Nearest is right",

@@ -3,14 +3,20 @@
 python -m tools.paper_tables --data=DATA --workdir=DIR [--seeds=3] [--sizes=2,5,7]
 """
 
+import functools
 from pathlib import Path
 
 from absl import flags
 from matplotlib.figure import Figure
 
+import wipid_jax
 from tools import experiments
-from tools.experiments import recipe, table
+from tools.experiments import table
+from wipid_jax.cli import runtime
+from wipid_jax.data import SPLIT_KINDS
+from wipid_jax.evaluation.tables import Signed, comparison_headline
 
+SPLIT = flags.DEFINE_enum("split", None, SPLIT_KINDS, "By default the hardest.")
 SIZES = flags.DEFINE_list("sizes", "20,40,60", "Table 6: training windows a person.")
 EPOCHS = flags.DEFINE_integer("epochs", 80, "The paper's is 80.")
 
@@ -34,7 +40,31 @@ TITLES = {
 
 
 def trained(name="paper", **settings):
-  return recipe(name, train__epochs=EPOCHS.value, **settings)
+  """A named config, with `model__stages=2` for `model.stages`."""
+  settings = {key.replace("__", "."): value for key, value in settings.items()}
+  return wipid_jax.load_config(name, settings | {"train.epochs": EPOCHS.value})
+
+
+def compare(data, workdir, split, seeds, configs):
+  runtime.start()
+  dataset = wipid_jax.Dataset.open(data)
+  recipes = {f"{config.model.name}:{config}": config for config in configs}
+  folds = [wipid_jax.make_split(dataset, split)]
+  return wipid_jax.compare(
+    dataset, workdir, recipes, folds=folds, seeds=seeds, progress=True
+  )
+
+
+def train_only(work, config):
+  work([config])
+
+
+def lead(result, other):
+  """The difference in accuracy, and its paired interval."""
+  if result is other:
+    return None, None
+  difference, limits = result.lead_over(other)
+  return Signed(difference), limits and tuple(map(Signed, limits))
 
 
 def comparisons():
@@ -67,13 +97,14 @@ def comparison_table(varied, configs, rows):
     "Recall",
     "F1",
     "Against WiPID",
+    "95% interval",
   ]
   lines = [
     [
       label,
       published,
-      *map(rows[config].mean, keys),
-      rows[config].lead_over(rows[trained()]),
+      *(getattr(rows[config].closed_set, key) for key in keys),
+      *lead(rows[config], rows[trained()]),
     ]
     for (label, config), published in zip(
       configs.items(), PUBLISHED[varied], strict=True
@@ -86,9 +117,9 @@ def size_table(sizes, rows):
   lines = []
   for size, configs in sizes.items():
     *peers, wipid = own = [rows[config] for config in configs]
-    best = max(peers, key=lambda row: row.mean("accuracy"))
-    lines.append([size, *(row.mean("accuracy") for row in own), wipid.lead_over(best)])
-  header = ["Windows a person", *MODELS, "WiPID against the best other"]
+    best = max(peers, key=lambda row: row.closed_set.accuracy)
+    lines.append([size, *(row.closed_set.accuracy for row in own), *lead(wipid, best)])
+  header = ["Windows a person", *MODELS, "WiPID against the best other", "95% interval"]
   return f"### Table 6: training size\n\n{table(header, lines)}"
 
 
@@ -96,12 +127,12 @@ def plot(compared, sizes, rows):
   figure = Figure((14.5, 3.2), layout="constrained")
   models, size, *others = figure.subplots(1, 4, sharey=True)
   for axes, (varied, configs) in zip([models, *others], compared.items(), strict=True):
-    ours = [rows[config].mean("accuracy") for config in configs.values()]
+    ours = [rows[config].closed_set.accuracy for config in configs.values()]
     axes.bar(list(configs), ours, label="this data")
     axes.plot(PUBLISHED[varied], "k_", markersize=22, label="the paper's data")
     axes.set(title=TITLES[varied], xlabel=varied)
   for column, label in enumerate(MODELS):
-    curve = [rows[configs[column]].mean("accuracy") for configs in sizes.values()]
+    curve = [rows[configs[column]].closed_set.accuracy for configs in sizes.values()]
     size.plot(list(sizes), curve, "o-", label=label)
   size.set(title="Table 6: training size", xlabel="Windows a person")
   size.legend()
@@ -111,21 +142,28 @@ def plot(compared, sizes, rows):
 
 
 def main():
-  compared, sizes = comparisons(), training_sizes()
-  wanted = [config for configs in compared.values() for config in configs.values()]
-  rows = experiments.run_all(
-    wanted + [c for configs in sizes.values() for c in configs]
+  varied, sizes = comparisons(), training_sizes()
+  wanted = [config for configs in varied.values() for config in configs.values()]
+  wanted = list(
+    dict.fromkeys(wanted + [c for configs in sizes.values() for c in configs])
   )
-  five, seven, eight = (comparison_table(*item, rows) for item in compared.items())
+  places = experiments.DATA.value, experiments.WORKDIR.value
+  work = functools.partial(compare, *places, SPLIT.value, experiments.SEEDS.value)
+  if experiments.JOBS.value > 1:
+    work(wanted[:1])  # It makes the folder.
+    experiments.each(functools.partial(train_only, work), wanted[1:])
+  comparison = work(wanted)
+  rows = dict(zip(wanted, comparison.results, strict=True))
+  five, seven, eight = (comparison_table(*item, rows) for item in varied.items())
   parts = [
-    experiments.describe(rows[trained()]),
+    comparison_headline(comparison),
     five,
     size_table(sizes, rows),
     seven,
     eight,
   ]
   experiments.publish("tables.md", "\n\n".join(parts))
-  plot(compared, sizes, rows).savefig(
+  plot(varied, sizes, rows).savefig(
     Path(experiments.WORKDIR.value, "tables.png"), dpi=90
   )
 

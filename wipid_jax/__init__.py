@@ -16,6 +16,7 @@ if TYPE_CHECKING:
   from wipid_jax.data import folds as folds
   from wipid_jax.data import make_split as make_split
   from wipid_jax.errors import WipidError as WipidError
+  from wipid_jax.evaluation.compare import compare as compare
   from wipid_jax.evaluation.evaluate import evaluate as evaluate
   from wipid_jax.identity.export import export as export
   from wipid_jax.identity.gallery import Gallery as Gallery
@@ -37,6 +38,7 @@ _HOMES = {
   "folds": "data",
   "make_split": "data",
   "WipidError": "errors",
+  "compare": "evaluation.compare",
   "evaluate": "evaluation.evaluate",
   "export": "identity.export",
   "Gallery": "identity.gallery",

@@ -1,6 +1,7 @@
 """Every setting of a run, as frozen dataclasses. The defaults are the paper's."""
 
 import dataclasses
+import inspect
 import math
 from collections.abc import Mapping
 from typing import Any, Literal, get_args, get_origin
@@ -30,6 +31,15 @@ class Own:
       if isinstance(each, int | float | str) and key != "name"
     ]
     return cls(f"{name}({', '.join(sizes)})" if sizes else name, value)
+
+  @property
+  def source(self) -> str:
+    """Its code, where Python can find that."""
+    value = self.value if inspect.isroutine(self.value) else type(self.value)
+    try:
+      return inspect.getsource(value)
+    except (OSError, TypeError):
+      return ""
 
   def __call__(self, *arguments: Any) -> Any:
     return self.value(*arguments)
@@ -163,7 +173,7 @@ class ModelConfig(_Section):
     module = self.encoder and self.encoder.value
     if module and (isinstance(module, type) or not hasattr(module, "scope")):
       raise WipidError(
-        f"The encoder {self.encoder.name} is no instance of a Linen module. "
+        f"The encoder {module!r:.60} is no instance of a Linen module. "
         "Give one, as in Mine()."
       )
 
@@ -202,6 +212,11 @@ class TrainConfig(_Section):
   )
   keep: Literal["best", "last"] = _setting(
     "best", "The epoch whose weights become the model: best by validation, or last."
+  )
+  average: bool = _setting(
+    False,
+    "Validate and keep a running average of the epochs' weights, with BatchNorm's "
+    "statistics measured anew for it. A constant rate needs this; a decay does not.",
   )
   windows_per_person: int = _setting(0, "Train on so many of each person's; 0 is all.")
   optimiser: Own | None = _setting(

@@ -3,14 +3,16 @@
 Axes: N windows, K people, G gallery entries.
 """
 
-import dataclasses
-from collections.abc import Callable
+from collections.abc import Sequence
 
 import numpy as np
+from scipy import special
 
 Interval = tuple[float, float]
-_Z = 1.96
-_DRAWS = 1000
+_FEWEST_CLUSTERS = 3
+# A few clusters often all look alike, though one in five would not. An interval leaves
+# room for so many more at either extreme, which seeded simulations found to be enough.
+_UNSEEN_CLUSTERS = 2
 
 
 def confusion(truth: np.ndarray, predicted: np.ndarray, people: int) -> np.ndarray:
@@ -19,90 +21,64 @@ def confusion(truth: np.ndarray, predicted: np.ndarray, people: int) -> np.ndarr
   return counts.reshape(people, people)
 
 
-@dataclasses.dataclass(frozen=True)
-class PerPerson:
-  """Arrays `[K]`. A figure whose denominator is zero is zero."""
-
-  windows: np.ndarray
-  precision: np.ndarray
-  recall: np.ndarray
-  f1: np.ndarray
-
-  @classmethod
-  def of(
-    cls,
-    truth: np.ndarray,
-    predicted: np.ndarray,
-    people: int,
-    weight: np.ndarray | None = None,
-  ) -> "PerPerson":
-    weight = np.ones(len(truth)) if weight is None else weight
-    hits = np.bincount(truth, weight * (truth == predicted), people)
-    own, named = (np.bincount(who, weight, people) for who in (truth, predicted))
-    ratios = (_ratio(hits, named), _ratio(hits, own), _ratio(2 * hits, own + named))
-    return cls(own, *ratios)
-
-  def macro(self, weight: np.ndarray | None = None) -> np.ndarray:
-    """Precision, recall and F1, each averaged over the people who have windows."""
-    weight = (self.windows > 0) * (1 if weight is None else weight)
-    return np.average([self.precision, self.recall, self.f1], axis=1, weights=weight)
+def per_person(counts: np.ndarray) -> dict[str, np.ndarray]:
+  """From a confusion matrix, arrays `[K]`. A figure of no windows is zero."""
+  hits, own, named = np.diag(counts), counts.sum(axis=1), counts.sum(axis=0)
+  return {
+    "precision": _ratio(hits, named),
+    "recall": _ratio(hits, own),
+    "f1": _ratio(2 * hits, own + named),
+  }
 
 
 def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
   return top / np.where(bottom > 0, bottom, 1)
 
 
-def share_interval(hit: np.ndarray, group: np.ndarray) -> Interval:
-  """A 95% Wilson interval for the mean of `hit` `[N]`, whose groups move together.
+def _effective(sizes: np.ndarray) -> float:
+  """How many equal clusters these are worth."""
+  return float(sizes.sum() ** 2 / np.sum(sizes**2))
 
-  The sample size is the effective one: between the number of groups and N, by how
-  much groups differ. Where that cannot be told, each group counts once.
+
+def _t(degrees: float) -> float:
+  return float(special.stdtrit(max(degrees, 1), 0.975))
+
+
+def cluster_interval(
+  values: np.ndarray, clusterings: Sequence[np.ndarray], lowest: float = 0
+) -> Interval | None:
+  """A 95% interval for a mean, or None if there are too few clusters to tell one.
+
+  Args:
+    values: From `lowest` to 1: `[N]`, or `[R, N]` for R seeds. For a paired interval,
+      differences.
+    clusterings: Ways in which values move together, such as by person; each `[N]`.
+    lowest: 0 for shares, and -1 for their differences.
   """
-  _, group = np.unique(group, return_inverse=True)
-  share, groups = hit.mean(), group.max() + 1
-  size = groups
-  if groups > 1 and 0 < share < 1:
-    errors = np.bincount(group, hit - share) / len(hit)
-    variance = np.sum(errors**2) * groups / (groups - 1)
-    size = np.clip(share * (1 - share) / max(variance, 1e-12), groups, len(hit))
-  centre = share + _Z**2 / (2 * size)
-  reach = _Z * np.sqrt(share * (1 - share) / size + _Z**2 / (4 * size**2))
-  low, high = np.array([centre - reach, centre + reach]) / (1 + _Z**2 / size)
-  return max(float(low), 0.0), min(float(high), 1.0)
+  values = np.atleast_2d(values).astype(float)
+  mean, seeds, squares, fewest = values.mean(), len(values), 0.0, np.inf
+  for clusters in clusterings:
+    _, cluster, sizes = np.unique(clusters, return_inverse=True, return_counts=True)
+    if len(sizes) < _FEWEST_CLUSTERS:
+      return None
+    weight = sizes / sizes.sum()
+    errors = np.bincount(cluster, values.mean(axis=0) - mean) / sizes.sum()
+    squares += _t(_effective(sizes) - 1) ** 2 * np.sum(errors**2 / (1 - weight))
+    fewest = min(fewest, _effective(sizes))
+  if seeds > 1:
+    squares += 1.96**2 * values.mean(axis=1).var(ddof=1) / seeds
+  room = np.array([mean - lowest, 1 - mean])
+  below, above = np.sqrt(squares + (_UNSEEN_CLUSTERS * room / fewest) ** 2)
+  return float(max(mean - below, lowest)), float(min(mean + above, 1))
 
 
-def bootstrap(
-  figure: Callable[[np.ndarray], np.ndarray], group: np.ndarray
-) -> np.ndarray:
-  """95% limits `[2, ...]` of `figure(weights [N])`, as whole groups are reweighted.
-
-  This is the Bayesian bootstrap: no group drops out, so no figure becomes undefined.
-  """
-  _, group = np.unique(group, return_inverse=True)
-  weights = np.random.default_rng(0).exponential(size=(_DRAWS, group.max() + 1))
-  return np.quantile([figure(w[group]) for w in weights], [0.025, 0.975], axis=0)
-
-
-def mean_interval(values: np.ndarray, group: np.ndarray) -> Interval:
-  """Bootstrapped limits of a mean. For a paired interval, pass differences."""
-  low, high = bootstrap(lambda weight: np.average(values, weights=weight), group)
-  return float(low), float(high)
-
-
-def macro_intervals(
-  truth: np.ndarray, predicted: np.ndarray, people: int, recording: np.ndarray
-) -> list[Interval]:
-  """95% intervals of macro precision, recall and F1, bootstrapped by recording."""
-  if np.all(truth == predicted):  # Reweighting cannot show errors that were not met.
-    return [share_interval(truth == predicted, recording)] * 3
-  windows = np.bincount(truth, minlength=people)
-
-  def figure(weight: np.ndarray) -> np.ndarray:
-    reweighted = PerPerson.of(truth, predicted, people, weight)
-    # Otherwise people with one recording each would show no spread at all.
-    return reweighted.macro(_ratio(reweighted.windows, windows))
-
-  return [(float(low), float(high)) for low, high in bootstrap(figure, recording).T]
+def beats_chance(hit: np.ndarray, trial: np.ndarray, chance: float) -> bool:
+  """A one-sided binomial test at 5%. The hits `[N]` of one `trial` count as one."""
+  count = _effective(np.unique(trial, return_counts=True)[1])
+  right = hit.mean() * count
+  return bool(
+    right > chance * count and special.betainc(right, count - right + 1, chance) < 0.05
+  )
 
 
 def retrieval(scores: np.ndarray, same: np.ndarray) -> dict[str, np.ndarray]:

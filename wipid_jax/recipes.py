@@ -1,5 +1,7 @@
 """Loads `ml_collections` config files, named or the user's own."""
 
+import ast
+import re
 import sys
 from collections.abc import Mapping
 from importlib import resources
@@ -69,3 +71,21 @@ def load_config(
       "a function get_config() that returns a ConfigDict of known settings."
     ) from error
   return config.updated(settings or {})
+
+
+def parse_setting(key: str, text: str) -> Any:
+  """A setting's value as it is typed. `Config` refuses what it cannot use."""
+  if text.lower() in ("true", "false"):
+    return text.lower() == "true"
+  try:
+    value = ast.literal_eval(text)
+  except (ValueError, SyntaxError):
+    return text
+  return (value,) if key.endswith("widths") and isinstance(value, int) else value
+
+
+def load_recipe(text: str) -> Config:
+  """A name or a file with any changes after it, as in "small:train.epochs=5"."""
+  name, *changes = re.split(r":(?=(?:config\.)?\w+\.\w+=)", text)
+  pairs = (change.removeprefix("config.").split("=", 1) for change in changes)
+  return load_config(name, {key: parse_setting(key, value) for key, value in pairs})

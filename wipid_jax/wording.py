@@ -1,6 +1,7 @@
 """Phrases that several messages share."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 import natsort
@@ -36,3 +37,23 @@ def as_flags(message: str) -> str:
     return f"--{name}" if value in ("", "True") else f"--{name}={value}"
 
   return re.sub(r"`([a-z][\w.]*)=([^`]*)`", flag, message)
+
+
+def display_width(text: str) -> int:
+  """In letters of a terminal, where a Chinese character takes two."""
+  return sum(
+    (unicodedata.east_asian_width(c) in "WF") + (not unicodedata.combining(c))
+    for c in text
+  )
+
+
+def shortened(text: str, width: int) -> str:
+  """With its middle left out if it is wider, since names often differ at the end."""
+  if display_width(text) <= width:
+    return text
+  keep = max(
+    n
+    for n in range(width // 2)
+    if display_width(text[:n] + text[len(text) - n :]) < width
+  )
+  return f"{text[:keep]}…{text[-keep:]}"

@@ -1,6 +1,7 @@
 """`wipid evaluate` on a run's own data, on other data and with a gallery."""
 
 import json
+import re
 import shutil
 
 import numpy as np
@@ -36,8 +37,12 @@ def test_json_is_one_strict_line_with_the_promised_keys(wipid, linear_run):
 
 def test_a_score_is_printed_with_what_its_split_shows(wipid, tiny_run):
   out = wipid("evaluate", f"--workdir={tiny_run}").out
-  assert out.startswith("Split: session, 30 windows of 15 recordings\nTested on each")
-  assert "Chance                          0.333" in out
+  verdict, headline, *_ = out.split("\n\n")
+  assert verdict.startswith("The accuracy of 1.00 (chance 0.33) shows")
+  assert headline.startswith(
+    "Split: session, 30 windows of 15 recordings\nTested on each"
+  )
+  assert re.search(r"Chance +0.333", out)
 
 
 def test_the_baseline_is_shrinkage_lda_on_the_same_split(linear_run, simulated_data):
@@ -70,19 +75,18 @@ def test_other_data_loses_the_windows_that_training_saw(tiny_run):
   assert "Left out: 30 windows that training saw." in evaluation.notes
 
 
-def test_a_quarter_of_a_window_of_seen_packets_is_recognised(simulated_data):
+def test_any_overlap_with_seen_packets_is_recognised(simulated_data):
   dataset = Dataset.open(simulated_data)
   span = dataset.spans[1]
   start = np.arange(span.stop + WINDOW)
   found = seen.holds_seen(dataset, start, seen.sample_hashes(dataset, [span]))
   overlap = np.minimum(start + WINDOW, span.stop) - np.maximum(start, span.start)
-  assert found[overlap >= WINDOW // 4].all()
-  assert not found[overlap <= 0].any()
+  np.testing.assert_array_equal(found, overlap > 0)
 
 
 def test_data_that_training_saw_whole_is_refused(tiny_run):
   windows, person = windows_of(toy_dataset(), Run.open(tiny_run).split.train)
-  with pytest.raises(WipidError, match="Training saw every window"):
+  with pytest.raises(WipidError, match="holds packets that training saw"):
     wipid_jax.evaluate(tiny_run, Dataset.from_arrays(windows, person))
 
 
@@ -115,7 +119,11 @@ def test_a_gallery_of_new_people_is_scored_in_its_own_report(tiny_run, tmp_path,
   [figures] = wipid("evaluate", f"--workdir={run}", *others, "--json").json
   assert figures["accuracy"] is None
   assert (figures["gallery_rank1"], figures["stranger_windows"]) == (1, 20)
-  assert (run / "report-visit-home.html").exists()
+  toy_dataset(["x", "y", "z"], seed=3).save(tmp_path / "again" / "visit")
+  wipid(
+    "evaluate", f"--workdir={run}", f"--data={tmp_path / 'again' / 'visit'}", others[1]
+  )
+  assert len(list(run.glob("report-visit-home-*.html"))) == 2
 
 
 def test_enrolled_windows_are_not_scored(tiny_run, tmp_path):

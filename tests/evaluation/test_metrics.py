@@ -6,7 +6,7 @@ from scipy import stats
 from sklearn import metrics as sk
 
 from wipid_jax import metrics
-from wipid_jax.evaluation.closed_set import score_closed_set
+from wipid_jax.evaluation.closed_set import Sample, score_closed_set
 from wipid_jax.evaluation.open_set import Trials
 
 RANDOM = np.random.default_rng(0)
@@ -23,7 +23,9 @@ SCORES = RANDOM.normal(size=SAME.shape) + 3 * SAME
 
 @pytest.fixture(scope="module")
 def closed_set():
-  return score_closed_set("abcde", TRUTH, NAMED, np.zeros_like(TRUTH), RECORDING)
+  return score_closed_set(
+    "abcde", Sample(TRUTH, 0 * TRUTH, RECORDING), NAMED, 0 * TRUTH
+  )
 
 
 def test_closed_set_figures_agree_with_scikit_learn(closed_set):
@@ -31,9 +33,13 @@ def test_closed_set_figures_agree_with_scikit_learn(closed_set):
     TRUTH, NAMED, labels=range(4), zero_division=0
   )
   for name, expected in zip(("precision", "recall", "f1"), each, strict=True):
-    assert [getattr(p, name) for p in closed_set.per_person] == pytest.approx(expected)
+    assert [getattr(p, name) or 0 for p in closed_set.per_person] == pytest.approx(
+      expected
+    )
     assert getattr(closed_set, name) == pytest.approx(expected.mean())
   assert [p.windows for p in closed_set.per_person] == list(windows)
+  assert [p.precision is None for p in closed_set.per_person] == [False] * 3 + [True]
+  assert closed_set.per_person[3].mistaken_for == "e"
   assert closed_set.accuracy == sk.accuracy_score(TRUTH, NAMED)
   assert (closed_set.chance, closed_set.baseline_accuracy) == (0.2, np.mean(TRUTH == 0))
   np.testing.assert_array_equal(closed_set.confusion, sk.confusion_matrix(TRUTH, NAMED))
@@ -47,35 +53,74 @@ def test_each_interval_holds_its_figure(closed_set):
     assert low < figures[name] < high, name
 
 
-@pytest.mark.parametrize("hits", [0, 31, 40])
-@pytest.mark.parametrize("copies", [1, 10])
-def test_copies_within_a_recording_leave_the_wilson_interval(hits, copies):
-  expected = stats.binomtest(hits, 40).proportion_ci(method="wilson")
-  group = np.repeat(np.arange(40), copies)
-  assert metrics.share_interval(group < hits, group) == pytest.approx(
-    expected, abs=1e-4
+# Each draws the true accuracies of people or days, and has the mean beside it.
+POPULATIONS = {
+  "alike": (lambda random, size: random.beta(8, 2, size), 0.8),
+  "skewed": (lambda random, size: random.beta(0.3, 2, size), 0.3 / 2.3),
+  "one in ten fails": (
+    lambda r, size: np.where(r.random(size) < 0.1, 0.2, 0.98),
+    0.902,
+  ),
+  "all or nothing": (lambda random, size: 1.0 * (random.random(size) < 0.2), 0.2),
+}
+each_population = pytest.mark.parametrize("population", POPULATIONS)
+
+
+def coverage(intervals, truth):
+  return np.mean([low <= truth <= high for low, high in intervals])
+
+
+@each_population
+@pytest.mark.parametrize("people", [3, 5, 10, 30])
+def test_intervals_cover_the_truth_from_three_people_up(people, population):
+  random, (draw, mean) = np.random.default_rng(people), POPULATIONS[population]
+  found = []
+  for _ in range(150):
+    person = np.repeat(np.arange(people), random.integers(5, 30, people))
+    # Two models that are equally good, though not for the same people.
+    hits = random.random((2, len(person))) < draw(random, (2, people))[:, person]
+    named = np.where(
+      hits, person, (person + random.integers(1, people, hits.shape)) % people
+    )
+    sample = Sample(person, 0 * person, np.arange(len(person)) // 5)
+    found.append(score_closed_set(range(people), sample, *named).intervals)
+  for name, truth in {"accuracy": mean, "recall": mean, "lead": 0}.items():
+    assert coverage([each[name] for each in found], truth) >= 0.9, name
+
+
+@each_population
+@pytest.mark.parametrize("shared", [True, False], ids=["shared days", "own days"])
+def test_intervals_cover_the_truth_when_days_fail_as_a_whole(population, shared):
+  random, (draw, mean) = np.random.default_rng(0), POPULATIONS[population]
+  person, day, recording = np.indices((5, 3 if shared else 1, 10)).reshape(3, -1)
+  day = day if shared else person
+  sample = Sample(person, day, np.arange(len(recording)), new_sessions=True)
+  hits = (random.random(len(day)) < draw(random, 5)[day] for _ in range(200))
+  assert coverage(map(sample.interval, hits), mean) >= 0.9
+
+
+def test_two_people_or_one_new_day_give_no_interval():
+  person, hit = np.arange(60) % 6, np.arange(60) % 4 > 0
+  assert Sample(person % 2, 0 * person, np.arange(60)).interval(hit) is None
+  assert (
+    Sample(person, 0 * person, np.arange(60), new_sessions=True).interval(hit) is None
   )
 
 
-def test_share_interval_covers_the_truth_when_recordings_differ():
-  random, group = np.random.default_rng(0), np.repeat(np.arange(30), 20)
-  limits = [
-    metrics.share_interval(random.random(600) < random.beta(2, 0.5, 30)[group], group)
-    for _ in range(500)
-  ]
-  assert 0.92 < np.mean([low < 0.8 < high for low, high in limits]) < 0.99
+def test_with_many_people_an_interval_is_the_t_interval_of_their_means():
+  means = np.random.default_rng(0).random(400)
+  person = np.repeat(np.arange(400), 5)
+  expected = stats.t.interval(0.95, 399, means.mean(), stats.sem(means))
+  assert metrics.cluster_interval(means[person], [person]) == pytest.approx(
+    expected, abs=3e-4
+  )
 
 
-def test_bootstrap_of_a_mean_is_near_the_normal_interval_of_its_groups():
-  means = np.random.default_rng(0).normal(size=100)
-  group = np.repeat(np.arange(100), 5)
-  expected = stats.norm.interval(0.95, means.mean(), stats.sem(means))
-  assert metrics.mean_interval(means[group], group) == pytest.approx(expected, abs=0.03)
-
-
-def test_a_perfect_score_on_few_recordings_is_still_uncertain():
-  intervals = metrics.macro_intervals(TRUTH, TRUTH, 4, TRUTH)
-  assert all(low < 0.6 and high == pytest.approx(1) for low, high in intervals)
+@pytest.mark.parametrize("right", range(3, 10))
+def test_beating_chance_is_the_binomial_test_of_whole_trials(right):
+  trial = np.repeat(np.arange(15), 7)
+  expected = stats.binomtest(right, 15, 0.2, "greater").pvalue < 0.05
+  assert metrics.beats_chance(trial < right, trial, 0.2) == expected
 
 
 def test_det_curve_is_scikit_learns_roc_curve():

@@ -73,7 +73,7 @@ def test_every_file_packet_and_byte_is_accounted_for(wipid, source, out):
     "2 people, 14 windows of 3 x 30 x 20",
     "Files: 16\n  6 converted\n  2 unreadable:",
     "short.dat has 17 packets, and a window needs 20",
-    "copy.dat is identical to",
+    "copy.dat are identical",
     "1 unlabelled (outside any person's folder): loose.dat",
     "5 stray",
     "Packets: 391 read, 305 kept",

@@ -1,29 +1,11 @@
 """The page in headless Chromium."""
 
 import dataclasses
-import shutil
-
-import pytest
 
 from tests.live.rig import RECORD, Bench, unbroken, until, visit
 from wipid_jax.live.page import Page
 
 MARKUP = "<img src=x onerror=\"document.title='ran'\"> &amp; 王"
-
-
-@pytest.fixture(scope="module")
-def browser():
-  webdriver = pytest.importorskip("selenium.webdriver")
-  chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-  if not (chromium and (driver := shutil.which("chromedriver"))):
-    pytest.skip("Chromium and chromedriver are not installed.")
-  options = webdriver.ChromeOptions()
-  options.binary_location = chromium
-  # Chromium's sandbox does not start as root, nor in most containers.
-  for switch in ("headless=new", "no-sandbox", "disable-dev-shm-usage"):
-    options.add_argument(f"--{switch}")
-  with webdriver.Chrome(options, webdriver.ChromeService(driver)) as browser:
-    yield browser
 
 
 def texts(browser, selector):

@@ -181,3 +181,31 @@ def test_training_from_the_memory_map_gives_the_same_losses(
     [row["loss"] for row in Run.open(run).history()] for run in (tmp_path, tiny_run)
   )
   np.testing.assert_allclose(ours, theirs, atol=1e-3)
+
+
+def test_batchnorm_holds_the_statistics_of_the_weights_that_are_kept(tmp_path):
+  # Three steps an epoch leave running statistics far behind.
+  settings = {"model.autoencoder": "none", "train.epochs": 3, "train.keep": "last"}
+  dataset, config = (
+    toy_dataset(),
+    wipid_jax.load_config(
+      TINY, settings | {"augment.resample": False, "augment.offset": 0.0}
+    ),
+  )
+  identifier = wipid_jax.train(dataset, tmp_path, config)
+  variables = jax.device_get(identifier.variables)
+  x = identifier.model.network.input(
+    variables, dataset.batch(Run.open(tmp_path).split.train)
+  )
+  before = np.asarray(x) @ variables["params"]["pwconv"]["dense"]["kernel"]
+  held = variables["batch_stats"]["pwconv"]["norm"]
+  np.testing.assert_allclose(held["mean"], before.mean(axis=(0, 1)), atol=1e-3)
+  np.testing.assert_allclose(held["var"], before.var(axis=(0, 1)), rtol=0.25)
+
+
+def test_the_average_weighs_an_epoch_by_the_cube_of_its_number():
+  average = {"params": 99.0}
+  for epoch in range(10):
+    average = step.averaged(average, {"params": float(epoch)}, epoch)
+  weights = [(n + 1) * (n + 2) * (n + 3) for n in range(10)]
+  assert average["params"] == pytest.approx(np.average(range(10), weights=weights))

@@ -1,6 +1,7 @@
 """The flags that several commands share, and how commands speak."""
 
 import sys
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from absl import flags
@@ -13,11 +14,20 @@ from wipid_jax.identity.gallery import Gallery
 from wipid_jax.wording import as_flags, counted, printable
 
 if TYPE_CHECKING:
+  from wipid_jax.evaluation.tables import Table
   from wipid_jax.identity.identifier import Identifier
 
 
 def note(text: str) -> None:
   print(printable(f"Note: {as_flags(text)}"), file=sys.stderr)
+
+
+def print_findings(
+  verdict: str, headline: str, tables: Sequence["Table"], notes: Sequence[str]
+) -> None:
+  said = "\n".join(printable(f"Note: {as_flags(text)}") for text in notes)
+  parts = verdict, headline, *(table.as_text() for table in tables if table.rows), said
+  print("\n\n".join(filter(None, parts)))
 
 
 def complain(error: Exception) -> None:

@@ -5,8 +5,10 @@ Usage: wipid evaluate --workdir=RUN [--data=DATA] [--gallery=G] [--json]
 
 import json
 import sys
+import zlib
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from absl import flags
 
@@ -14,13 +16,16 @@ from wipid_jax import storage
 from wipid_jax.cli import common, runtime
 from wipid_jax.data import Dataset
 
+if TYPE_CHECKING:
+  from wipid_jax.evaluation.evaluate import Evaluation
+
 
 def define(values: flags.FlagValues) -> None:
   common.define_matching(values)
   for name, about in {
     "data": "The run's dataset if it has moved, or another dataset to test on.",
     "report": "A new HTML file to write. By default report.html in the run's folder, "
-    "or report-*.html there for another dataset or a gallery.",
+    "or report-*.html there for another dataset, gallery or rate.",
   }.items():
     flags.DEFINE_string(name, None, about, flag_values=values)
   flags.DEFINE_bool("json", False, "Print the figures as JSON.", flag_values=values)
@@ -32,17 +37,33 @@ def run(values: flags.FlagValues, paths: Sequence[str]) -> None:
     storage.require_vacant(values.report)
   identifier = common.load_run(values)
   from wipid_jax import devices
-  from wipid_jax.evaluation import report, text
+  from wipid_jax.evaluation import report, tables
   from wipid_jax.evaluation.evaluate import evaluate
 
   dataset = Dataset.open(values.data) if values.data else None
   gallery = identifier.open_gallery(values.gallery) if values.gallery else None
   evaluation = evaluate(identifier, dataset, gallery, values.false_accept_rate)
+  figures = evaluation.to_json()  # Every host takes part in computing them.
   if not devices.is_lead():
     return
-  print(json.dumps(evaluation.to_json()) if values.json else text.as_text(evaluation))
-  others = [values.data if evaluation.split == "other" else None, values.gallery]
-  name = "-".join(["report", *(Path(path).resolve().stem for path in others if path)])
-  path = values.report or Path(values.workdir) / f"{name}.html"
-  report.write_report(evaluation, path)
+  if values.json:
+    print(json.dumps(figures))
+  else:
+    headline = f"{tables.headline(evaluation)}\n{evaluation.shows}"
+    common.print_findings(
+      figures["verdict"], headline, tables.of_evaluation(evaluation), evaluation.notes
+    )
+  path = values.report or Path(values.workdir) / _report_name(values, evaluation)
+  report.write_report(evaluation, path, values.gallery)
   print(f"Report: {path}", file=sys.stderr)
+
+
+def _report_name(values: flags.FlagValues, evaluation: "Evaluation") -> str:
+  """Each dataset, gallery and rate has its own, so that none writes over another's."""
+  paths = [None if evaluation.is_own_data else values.data, values.gallery]
+  words = [Path(path).resolve().stem[:40] for path in paths if path]
+  if words or not values["false_accept_rate"].using_default_value:
+    centroids = evaluation.matcher.gallery.centroids.tobytes()
+    decisive = f"{evaluation.dataset.fingerprint}{values.false_accept_rate}".encode()
+    words.append(f"{zlib.crc32(decisive + centroids):08x}")
+  return "-".join(["report", *words]) + ".html"

@@ -27,6 +27,7 @@ COMMANDS = {
   "convert": "Turn labelled captures into a dataset",
   "train": "Train a model, or resume its training",
   "evaluate": "Score a run on its test part and write a report",
+  "compare": "Train and score recipes on the same folds",
   "predict": "Name the person in captures",
   "enroll": "Add a person to a gallery, without retraining",
   "people": "List who is in a gallery",

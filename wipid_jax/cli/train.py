@@ -8,7 +8,6 @@ Any setting of the config can be changed, as in --config.train.epochs=10.
 import shlex
 import sys
 from collections.abc import Sequence
-from typing import Any
 
 from absl import flags
 
@@ -17,18 +16,6 @@ from wipid_jax.cli import runtime
 from wipid_jax.config import ABOUT, Config
 from wipid_jax.data import SPLIT_KINDS, Dataset, make_split
 
-
-class _Widths(flags.ArgumentParser):
-  def parse(self, argument: str) -> Any:
-    return tuple(int(width) for width in argument.strip("()[], ").split(","))
-
-
-_PARSERS: dict[type, flags.ArgumentParser] = {
-  int: flags.IntegerParser(),
-  float: flags.FloatParser(),
-  str: flags.ArgumentParser(),
-  tuple: _Widths(),
-}
 # The others are objects, which only a config file or Python can give.
 _SETTINGS = {key: value for key, value in Config().flat().items() if value is not None}
 
@@ -69,12 +56,16 @@ def define(values: flags.FlagValues) -> None:
     if isinstance(value, bool):
       flags.DEFINE_bool(name, None, about, flag_values=values)
     else:
-      flags.DEFINE(_PARSERS[type(value)], name, None, about, flag_values=values)
+      flags.DEFINE_string(name, None, about, flag_values=values)
 
 
 def _config(values: flags.FlagValues) -> Config:
   given = {key: values[f"config.{key}"] for key in _SETTINGS}
-  settings = {key: flag.value for key, flag in given.items() if flag.present}
+  settings = {
+    key: recipes.parse_setting(key, str(flag.value))
+    for key, flag in given.items()
+    if flag.present
+  }
   if values.init_from and not values.config:
     from wipid_jax.training.run import Run
 

@@ -116,9 +116,11 @@ class Dataset:
     """As format 1 computed it, without times and phase, and as it is now."""
     amplitude, *others = map(_digest, self._arrays().values())
     rows = [dict(vars(segment)) for segment in self.segments]
-    began = json.dumps([row.pop("began") for row in rows]).encode()
+    added = json.dumps(
+      [(row.pop("streams"), row.pop("began")) for row in rows]
+    ).encode()
     first = hashlib.sha256(amplitude + json.dumps([self.window, rows]).encode())
-    whole = hashlib.sha256(b"".join([first.digest(), began, *others]))
+    whole = hashlib.sha256(b"".join([first.digest(), added, *others]))
     return first.hexdigest(), whole.hexdigest()
 
   def windows(self, spans: Iterable[Span] | None = None) -> Windows:

@@ -25,7 +25,7 @@ VERSION = 2  # Of a dataset, in either form.
 _ABOUT = ("radio", "given_shows", "simulated", "reading")
 # Fields of `Segment` that are stored for each window.
 _TEXT = ("person", "session", "recording", "event", "part")
-_NUMBERS = {"rate_hz": float, "bandwidth": int, "began": float}
+_NUMBERS = {"rate_hz": float, "bandwidth": int, "streams": float, "began": float}
 
 
 def about_from(stored: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,70 +1,92 @@
-"""Recognises packets that a model has seen, in any later dataset that holds them.
+"""Recognises packets that were met before, in any container and at any offset.
 
-A sample of packet hashes is enough: every window that overlaps the seen packets by
-a quarter of the model's window holds one.
+Each antenna of a packet has its own hash, so filling the absent ones changes nothing.
+A sample of hashes is enough: every window that overlaps a sampled span holds one.
+
+Axes: P packets, N windows, A antennas, S subcarriers, T packets a window, H hashes.
 """
 
+import itertools
 from collections.abc import Iterable
 
 import numpy as np
 
 from wipid_jax.data.dataset import Dataset
 from wipid_jax.data.segments import Span
+from wipid_jax.data.windows import Needs
 
-_CHUNK = 1 << 15
+_PACKETS_AT_ONCE = 1 << 15
+_FEWEST_SUBCARRIERS = 16  # Fewer can be equal by chance, above all if they are whole.
 
 
-def _hashes(packets: np.ndarray) -> np.ndarray:
-  """uint64 `[P]` for `[P, A, S]`. Stored runs hold these: the formula must stay."""
-  bits = np.ascontiguousarray(packets, np.float32).view(np.uint32)
-  bits = bits.reshape(len(packets), -1).astype(np.uint64)
-  return bits @ np.cumprod(np.full(bits.shape[1], 0x9E3779B97F4A7C15, np.uint64))
+def hashes_of(packets: np.ndarray) -> np.ndarray:
+  """uint64 `[P, A]` for `[P, A, S]`; zero where the values could be anyone's.
+
+  Stored runs and galleries hold these, so the formula must stay.
+  """
+  count, antennas, subcarriers = packets.shape
+  bits = np.ascontiguousarray(packets, np.float32).view(np.uint32).astype(np.uint64)
+  factors = np.cumprod(np.full(antennas * subcarriers, 0x9E3779B97F4A7C15, np.uint64))
+  hashes = np.einsum("pas,as->pa", bits, factors.reshape(antennas, subcarriers))
+  if subcarriers >= _FEWEST_SUBCARRIERS:
+    return hashes * (packets != packets[..., :1]).any(axis=2)
+  values = packets.reshape(count, -1)
+  is_telling = (values != values[:, :1]).any(axis=1) & (values != np.rint(values)).any(
+    axis=1
+  )
+  return (hashes.sum(axis=1) * is_telling)[:, None]
+
+
+def _distinct(hashes: np.ndarray) -> np.ndarray:
+  return np.unique(hashes[hashes != 0])
+
+
+def _sampled(count: int, window: int) -> np.ndarray:
+  """Every quarter of a window, and the last of so many packets."""
+  return np.append(np.arange(0, count, max(window // 4, 1)), count - 1)
+
+
+def window_hashes(windows: np.ndarray, *, sample: bool = False) -> np.ndarray:
+  """Sorted, `[H]`, of all packets of windows `[N, A, S, T]` or of a sample."""
+  _, antennas, subcarriers, length = windows.shape
+  chosen = windows[..., _sampled(length, length)] if sample else windows
+  return _distinct(
+    hashes_of(np.moveaxis(chosen, 3, 1).reshape(-1, antennas, subcarriers))
+  )
 
 
 def sample_hashes(dataset: Dataset, spans: Iterable[Span]) -> np.ndarray:
-  """What a model fitted on `spans` remembers of them, uint64 `[H]`."""
-  step = max(dataset.window // 4, 1)
-  found = [_hashes(dataset.amplitude[start:stop:step]) for _, start, stop in spans]
-  # A packet of zeros is nobody's.
-  return np.setdiff1d(np.concatenate(found), np.zeros(1, np.uint64))
-
-
-def antenna_hashes(windows: np.ndarray, *, sample: bool = False) -> np.ndarray:
-  """uint64 `[H]` for windows `[N, A, S, T]`: of every packet, or four of each window.
-
-  Each antenna has its own, so filling the absent ones changes nothing.
-  """
-  step = max(windows.shape[3] // 4, 1) if sample else 1
-  rows = windows[..., ::step].swapaxes(2, 3).reshape(-1, windows.shape[2])
-  return np.setdiff1d(_hashes(rows), np.zeros(1, np.uint64))
-
-
-def window_hashes(dataset: Dataset, start: np.ndarray) -> np.ndarray:
-  """The sample of `antenna_hashes` for the windows that begin at `start` `[N]`."""
-  steps = np.arange(0, dataset.window, max(dataset.window // 4, 1))
-  packets = dataset.amplitude[(start[:, None] + steps).ravel()]
-  return antenna_hashes(packets[..., None])
+  """What a model fitted on `spans` remembers of them, `[H]`."""
+  found = [
+    hashes_of(dataset.amplitude[start + _sampled(stop - start, dataset.window)])
+    for _, start, stop in spans
+  ]
+  return _distinct(np.concatenate(found))
 
 
 def holds_seen(dataset: Dataset, start: np.ndarray, hashes: np.ndarray) -> np.ndarray:
   """For the windows that begin at `start` `[N]`, whether each holds a seen packet."""
-  seen = [
-    first
-    + np.flatnonzero(
-      np.isin(_hashes(dataset.amplitude[first : first + _CHUNK]), hashes)
-    )
-    for first in range(0, len(dataset.amplitude), _CHUNK)
-  ]
-  before, through = np.searchsorted(
-    np.concatenate(seen), [start, start + dataset.window]
-  )
-  return through > before
+  known, found = _distinct(hashes), []
+  count = max(_PACKETS_AT_ONCE // dataset.window, 1)
+  for part in np.split(start, range(count, len(start), count)):
+    windows = dataset.cut(part, Needs()).amplitude
+    own = hashes_of(np.moveaxis(windows, 3, 1).reshape(-1, *windows.shape[1:3]))
+    found.append(among(_with_sums(own), known).reshape(len(part), -1).any(axis=1))
+  return np.concatenate(found)
 
 
-def holds_sample(dataset: Dataset, start: np.ndarray, sample: np.ndarray) -> np.ndarray:
-  """As `holds_seen`, for a sample of `antenna_hashes`."""
-  known = set(sample.tolist())
-  packets = (dataset.amplitude[first : first + dataset.window] for first in start)
-  return np.array(
-    [not known.isdisjoint(antenna_hashes(each[..., None]).tolist()) for each in packets]
+def among(hashes: np.ndarray, known: np.ndarray) -> np.ndarray:
+  """Whether each of `hashes` is one of the sorted `known`."""
+  if not len(known):
+    return np.zeros(hashes.shape, bool)
+  return known[np.searchsorted(known, hashes) % len(known)] == hashes
+
+
+def _with_sums(hashes: np.ndarray) -> np.ndarray:
+  """Runs of format 1 hold the sum over the antennas that each packet had."""
+  antennas = hashes.shape[1]
+  if antennas > 4:
+    return np.c_[hashes, hashes.sum(axis=1)]
+  return (
+    hashes @ np.array([*itertools.product((0, 1), repeat=antennas)][1:], np.uint64).T
   )

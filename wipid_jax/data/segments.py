@@ -21,6 +21,7 @@ class Segment:
     antennas: For each antenna, the share of packets that hold it.
     event: Shared by recordings of one moment, such as several receivers' logs.
     part: One of `PARTS` where the data came with a split, else empty.
+    streams: How many transmit streams its packets had on average, if known.
     began: The Unix time at which its recording's clock read zero, if known.
   """
 
@@ -34,6 +35,7 @@ class Segment:
   antennas: tuple[float, ...] = ()
   event: str = ""
   part: str = ""
+  streams: float | None = None
   began: float | None = None
 
   @property
@@ -78,6 +80,12 @@ class Windows:
 
   def __len__(self) -> int:
     return len(self.start)
+
+  @classmethod
+  def joined(cls, parts: Sequence["Windows"]) -> "Windows":
+    return cls(
+      *map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True))
+    )
 
   def __getitem__(self, which: Any) -> "Windows":
     """The windows that a mask, a slice or indices select."""

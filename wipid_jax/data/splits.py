@@ -6,7 +6,7 @@ import dataclasses
 import itertools
 import operator
 import zlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import natsort
@@ -29,6 +29,10 @@ SHOWS = {
   "none": "Nothing is held out for testing, so no score shows how the model does.",
 }
 KINDS = tuple(SHOWS)
+_SHARED_SESSIONS = (
+  "Tested on each person's last session, though others trained on some of those: "
+  "this shows another day for each person, but not a day that the model never saw."
+)
 _NEEDS = {
   "session": "two or more sessions, and a session for every recording",
   "recording": "two or more recordings",
@@ -130,10 +134,20 @@ def by_person(dataset: Dataset) -> dict[str, list[Span]]:
 
 
 def _split(dataset: Dataset, kind: str, seed: int) -> Split:
-  parts = {
-    person: getattr(PersonSplitter(dataset, person, seed), f"by_{kind}")(spans)
-    for person, spans in by_person(dataset).items()
-  }
+  def divided(how: str, *arguments: Any) -> dict[str, Parts]:
+    return {
+      person: getattr(PersonSplitter(dataset, person, seed), f"by_{how}")(
+        spans, *arguments
+      )
+      for person, spans in by_person(dataset).items()
+    }
+
+  parts, shows = divided(kind), SHOWS[kind]
+  if kind == "session" and all(parts.values()):
+    tests = (span for found in parts.values() if found for span in found[2])
+    # One person's last session may be an earlier one of another's.
+    whole = divided(kind, {dataset.segments[span.segment].session for span in tests})
+    parts, shows = (whole, shows) if all(whole.values()) else (parts, _SHARED_SESSIONS)
   if lacking := [person for person, found in parts.items() if not found]:
     raise WipidError(
       f"{dataset.name} allows no `{kind}` split: each person needs {_NEEDS[kind]}, "
@@ -141,14 +155,14 @@ def _split(dataset: Dataset, kind: str, seed: int) -> Split:
     )
   train, validation, test = (
     tuple(sorted(span for spans in part for span in spans))
-    for part in zip(*parts.values(), strict=True)
+    for part in zip(*filter(None, parts.values()), strict=True)
   )
   if not test and kind != "none":
     raise WipidError(
       f"The split that came with {dataset.name} has no test part. "
       "Mark some recordings as test, or choose another `split=`."
     )
-  split = Split(train, validation, test, kind=kind, seed=seed, shows=SHOWS[kind])
+  split = Split(train, validation, test, kind=kind, seed=seed, shows=shows)
   split.check(dataset)
   if kind != "given":
     return split
@@ -170,11 +184,14 @@ class PersonSplitter:
     name = zlib.crc32(person.encode(errors="surrogatepass"))
     self.random = np.random.default_rng([seed, name])
 
-  def by_session(self, spans: Spans) -> Parts:
+  def by_session(self, spans: Spans, tested: Collection[str] = ()) -> Parts:
+    """Tests on the last session, and on any that is among `tested`."""
     sessions = self._by(spans, "session")
-    if len(sessions) < 2 or "" in sessions:
+    *names, last = natsort.natsorted(sessions)
+    earlier = [sessions[name] for name in names if name not in tested]
+    if not earlier or "" in sessions:
       return None
-    *earlier, test = (sessions[name] for name in natsort.natsorted(sessions))
+    test = _join(sessions[name] for name in sessions if name == last or name in tested)
     if len(earlier) == 1:
       return *self.hold_out_validation(earlier[0]), test
     return _join(earlier[:-1]), earlier[-1], test
@@ -188,14 +205,8 @@ class PersonSplitter:
     return *self.hold_out_validation(rest, count), test
 
   def by_time(self, spans: Spans) -> Parts:
-    train, validation, test = [], [], []
-    for recording in self._recordings(spans):
-      fifth = sum(span.packets for span in recording) // 5
-      rest, end = _cut_end(recording, fifth, self.dataset.window)
-      start, middle = _cut_end(rest, fifth, self.dataset.window)
-      train += start
-      validation += middle
-      test += end
+    parts = [self._cut_fifths(event, 2) for event in self._events(spans)]
+    train, validation, test = map(_join, zip(*parts, strict=True))
     return (train, validation, test) if test else None
 
   def by_given(self, spans: Spans) -> Parts:
@@ -217,10 +228,7 @@ class PersonSplitter:
     if len(recordings) >= 3:
       count = count or _a_fifth(len(recordings))
       return _join(recordings[count:]), _join(recordings[:count])
-    cuts = [
-      _cut_end(recording, sum(s.packets for s in recording) // 5, self.dataset.window)
-      for recording in self._recordings(spans)
-    ]
+    cuts = [self._cut_fifths(event, 1) for event in self._events(spans)]
     return _join(start for start, _ in cuts), _join(end for _, end in cuts)
 
   def shuffle(self, spans: Spans) -> list[Spans]:
@@ -232,12 +240,59 @@ class PersonSplitter:
       ranked += zip(rank, groups, strict=True)
     return [group for _, group in sorted(ranked)]
 
-  def _recordings(self, spans: Spans) -> list[Spans]:
-    return list(self._by(sorted(spans), "session", "recording").values())
+  def _events(self, spans: Spans) -> list[Spans]:
+    return list(self._by(sorted(spans), "group").values())
+
+  def _cut_fifths(self, event: Spans, count: int) -> list[Spans]:
+    """The start of an event and its last `count` fifths, in order.
+
+    Its longest recording is cut by packets, and the others at the same moments.
+    """
+    recordings = list(self._by(event, "recording").values())
+    lead = max(recordings, key=lambda own: sum(span.packets for span in own))
+    parts, fifth = [lead], sum(span.packets for span in lead) // 5
+    for _ in range(count):
+      parts[:1] = _cut_end(parts[0], fifth, self.dataset.window)
+    others = [own for own in recordings if own is not lead]
+    if not others:
+      return parts
+    moments = _moments(self.dataset, recordings)
+    return [
+      part + _join(self._during(own, moments, part) for own in others) if part else []
+      for part in parts
+    ]
+
+  def _during(
+    self, spans: Spans, moments: Callable[[Span], np.ndarray], part: Spans
+  ) -> Spans:
+    """What of `spans` lies within the time of `part`, and holds a window."""
+    first, last, found = moments(part[0])[0], moments(part[-1])[-1], []
+    for span in spans:
+      inside = span.start + np.flatnonzero(
+        (moments(span) >= first) & (moments(span) <= last)
+      )
+      if len(inside) >= self.dataset.window:
+        found.append(span._replace(start=inside[0], stop=inside[-1] + 1))
+    return found
 
   def _by(self, spans: Spans, *fields: str) -> dict[Any, Spans]:
     read = operator.attrgetter(*fields)
     return _group(spans, lambda span: read(self.dataset.segments[span.segment]))
+
+
+def _moments(dataset: Dataset, recordings: list[Spans]) -> Callable[[Span], np.ndarray]:
+  """When each packet of a span came, on the best clock that these recordings share."""
+  firsts = [dataset.segments[own[0].segment] for own in recordings]
+  starts = {first.recording: first.start for first in firsts}
+
+  def moments(span: Span) -> np.ndarray:
+    own = dataset.segments[span.segment]
+    if not all(first.rate_hz for first in firsts):
+      return np.arange(span.start, span.stop) - starts[own.recording]
+    began = own.began if all(first.began for first in firsts) else 0
+    return dataset.time[span.start : span.stop] + (began or 0)
+
+  return moments
 
 
 def _cut_end(spans: Spans, packets: int, window: int) -> tuple[Spans, Spans]:

@@ -1,4 +1,7 @@
-"""How often the logits name the right one of the people trained on."""
+"""How often the logits name the right one of the people trained on.
+
+Axes: N windows, K people, R repeats with other seeds.
+"""
 
 import dataclasses
 from collections.abc import Sequence
@@ -6,29 +9,70 @@ from collections.abc import Sequence
 import numpy as np
 
 from wipid_jax import metrics
+from wipid_jax.data import Windows
 from wipid_jax.metrics import Interval
 
 
 @dataclasses.dataclass(frozen=True)
+class Sample:
+  """Test windows, and which of them succeed or fail together. Arrays are `[N]`.
+
+  Attributes:
+    new_sessions: Whether training saw none of their sessions. Each session is then
+      one trial of the model, however many recordings it has.
+  """
+
+  person: np.ndarray
+  session: np.ndarray
+  recording: np.ndarray
+  new_sessions: bool = False
+
+  @classmethod
+  def of(cls, windows: Windows, *, new_sessions: bool) -> "Sample":
+    return cls(windows.person, windows.session, windows.recording, new_sessions)
+
+  @property
+  def trial(self) -> np.ndarray:
+    """Equal for the windows of one recording or, on new days, one person's session."""
+    if self.new_sessions:
+      return self.person * (self.session.max() + 1) + self.session
+    return self.recording
+
+  def interval(self, values: np.ndarray, lowest: float = 0) -> Interval | None:
+    """For the mean of `[N]` or `[R, N]`, over other people, new sessions and seeds."""
+    clusters = [self.person, *[self.session] * self.new_sessions]
+    return metrics.cluster_interval(values, clusters, lowest)
+
+  def beats(self, hit: np.ndarray, chance: float) -> bool:
+    """Whether these people are named more often than luck explains."""
+    return metrics.beats_chance(np.atleast_2d(hit).mean(axis=0), self.trial, chance)
+
+
+@dataclasses.dataclass(frozen=True)
 class PersonScore:
-  """One person's figures. Their `recall` is the accuracy on their own windows."""
+  """One person's figures. Their `recall` is the accuracy on their own windows.
+
+  Attributes:
+    precision: None if they were never named.
+    mistaken_for: The commonest wrong name of their windows, if any.
+  """
 
   person: str
   windows: int
-  precision: float
+  precision: float | None
   recall: float
   f1: float
-  precision_interval: Interval | None
-  recall_interval: Interval
+  recall_interval: Interval | None
+  mistaken_for: str | None
 
 
 @dataclasses.dataclass(frozen=True)
 class ClosedSet:
-  """Precision, recall and F1 are macro averages. Intervals are 95%, by recording.
+  """Precision, recall and F1 are macro averages.
 
   Attributes:
-    intervals: For accuracy, precision, recall, f1 and baseline_accuracy; and, paired
-      and bootstrapped by person, for the lead over the baseline, `lead`.
+    intervals: 95%, for accuracy, precision, recall, f1, baseline_accuracy, and the
+      paired `lead` over the baseline. None where the data cannot support one.
     confusion: Counts `[K, K]`, a row for each true person.
   """
 
@@ -38,52 +82,50 @@ class ClosedSet:
   f1: float
   chance: float
   baseline_accuracy: float
-  intervals: dict[str, Interval]
+  intervals: dict[str, Interval | None]
   per_person: list[PersonScore]
   confusion: np.ndarray
 
 
 def score_closed_set(
-  people: Sequence[str],
-  truth: np.ndarray,
-  predicted: np.ndarray,
-  baseline: np.ndarray,
-  recording: np.ndarray,
+  people: Sequence[str], sample: Sample, predicted: np.ndarray, baseline: np.ndarray
 ) -> ClosedSet:
-  """All arrays are `[N]`; the first three index `people`."""
-  count, hit, baseline_hit = len(people), predicted == truth, baseline == truth
-  each = metrics.PerPerson.of(truth, predicted, count)
-  macro = metrics.macro_intervals(truth, predicted, count, recording)
-
-  def interval(chosen: np.ndarray) -> Interval:
-    return metrics.share_interval(hit[chosen], recording[chosen])
-
+  """`predicted`, `[N]` or `[R, N]`, and `baseline`, `[N]`, index `people`."""
+  truth, predicted = sample.person, np.atleast_2d(predicted)
+  hit, baseline_hit = predicted == truth, baseline == truth
+  counts = sum(metrics.confusion(truth, each, len(people)) for each in predicted)
+  assert isinstance(counts, np.ndarray)
+  present, each = np.unique(truth), metrics.per_person(counts)
+  wrong = counts * (1 - np.eye(len(people), dtype=int))
   per_person = [
     PersonScore(
       person=people[own],
-      windows=int(each.windows[own]),
-      precision=float(each.precision[own]),
-      recall=float(each.recall[own]),
-      f1=float(each.f1[own]),
-      precision_interval=interval(predicted == own) if own in predicted else None,
-      recall_interval=interval(truth == own),
+      windows=int(np.sum(truth == own)),
+      precision=float(each["precision"][own]) if counts[:, own].any() else None,
+      recall=float(each["recall"][own]),
+      f1=float(each["f1"][own]),
+      recall_interval=metrics.cluster_interval(
+        hit[:, truth == own], [sample.trial[truth == own]]
+      ),
+      mistaken_for=people[wrong[own].argmax()] if wrong[own].any() else None,
     )
-    for own in np.unique(truth)
+    for own in present
   ]
-  precision, recall, f1 = map(float, each.macro())
+  intervals = {
+    "accuracy": sample.interval(hit),
+    "baseline_accuracy": sample.interval(baseline_hit),
+    "lead": sample.interval(hit.astype(float) - baseline_hit, lowest=-1),
+  }
+  for name, values in each.items():
+    # A day moves these as it moves the accuracy, which no count of people shows.
+    by_person = metrics.cluster_interval(values[present], [present])
+    intervals[name] = None if sample.new_sessions else by_person
   return ClosedSet(
     accuracy=float(hit.mean()),
-    precision=precision,
-    recall=recall,
-    f1=f1,
-    chance=1 / count,
+    chance=1 / len(people),
     baseline_accuracy=float(baseline_hit.mean()),
-    intervals={
-      "accuracy": metrics.share_interval(hit, recording),
-      **dict(zip(("precision", "recall", "f1"), macro, strict=True)),
-      "baseline_accuracy": metrics.share_interval(baseline_hit, recording),
-      "lead": metrics.mean_interval(hit.astype(float) - baseline_hit, truth),
-    },
+    intervals=intervals,
     per_person=per_person,
-    confusion=metrics.confusion(truth, predicted, count),
+    confusion=counts,
+    **{name: float(values[present].mean()) for name, values in each.items()},
   )

@@ -33,7 +33,7 @@ class Offered(NamedTuple):
         f"{name} holds no signal: {lack}. Nothing was enrolled. Check the logger with "
         "`wipid inspect`, or leave this capture out."
       )
-    hashes = (seen.antenna_hashes(windows, sample=sample) for sample in (False, True))
+    hashes = (seen.window_hashes(windows, sample=sample) for sample in (False, True))
     return cls(name, embeddings, *hashes)
 
 
@@ -75,4 +75,4 @@ def admit(gallery: Gallery, name: str | None, offered: Sequence[Offered]) -> Gal
 
 def _shares(hashes: np.ndarray, sample: np.ndarray) -> bool:
   """Whether any of `sample` is among the sorted `hashes`."""
-  return bool(np.any(hashes[np.searchsorted(hashes, sample) % len(hashes)] == sample))
+  return bool(seen.among(sample, hashes).any())

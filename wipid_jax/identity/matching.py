@@ -63,7 +63,7 @@ class Matcher:
     if not gallery.people:
       raise WipidError("The gallery holds nobody. Add people with `wipid enroll`.")
     self.gallery, self.closed_set = gallery, closed_set
-    self._calibration, self._rate = calibration, false_accept_rate
+    self._calibration, self.false_accept_rate = calibration, false_accept_rate
     self._directions = unit(gallery.centroids)
     self._is_person = gallery.is_person
     self._scales = calibration.scales(gallery)
@@ -72,7 +72,7 @@ class Matcher:
 
   def _thresholds_among(self, centroids: np.ndarray) -> np.ndarray:
     """Each centroid in the mask is one more chance for a stranger."""
-    limit = self._calibration.limit_at(self._rate, int(centroids.sum()))
+    limit = self._calibration.limit_at(self.false_accept_rate, int(centroids.sum()))
     return np.maximum(1 - limit * self._scales, _LOWEST_THRESHOLD)
 
   def threshold(self, windows: int = 1) -> float:
@@ -140,7 +140,7 @@ class Matcher:
         "The run was calibrated without strangers, which takes six people to train on, "
         "so the false-accept rate is an estimate."
       )
-    elif self._rate < calibration.supported_rate:
+    elif self.false_accept_rate < calibration.supported_rate:
       doubts.append(
         f"The threshold rests on {calibration.strangers} people, so a false-accept "
         f"rate under {calibration.supported_rate:.0%} is an estimate."

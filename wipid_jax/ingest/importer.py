@@ -5,11 +5,14 @@ import dataclasses
 import tempfile
 from pathlib import Path
 
+import numpy as np
+
 from wipid_jax.capture import NotACapture
 from wipid_jax.errors import WipidError
 from wipid_jax.ingest.labels import Label
 from wipid_jax.ingest.layouts import Layout
 from wipid_jax.ingest.outcome import Fate, Outcome
+from wipid_jax.ingest.repeats import Marks, Repeats
 from wipid_jax.ingest.selection import select
 from wipid_jax.ingest.spool import Hardware, Spool
 from wipid_jax.ingest.writer import DatasetWriter
@@ -39,6 +42,7 @@ class Importer:
   hardware: collections.Counter[Hardware] = dataclasses.field(
     default_factory=collections.Counter
   )
+  _repeats: Repeats[Outcome] = dataclasses.field(default_factory=Repeats)
   _seen: dict[bytes, Outcome] = dataclasses.field(default_factory=dict)
 
   def add(self, name: str, label: Label) -> Outcome:
@@ -71,21 +75,35 @@ class Importer:
     first = self._seen.setdefault(spool.digest, outcome)
     if first is outcome:
       return None
-    path, original = self.source / outcome.name, self.source / first.name
+    return self._copy_of(first, outcome, "are identical")
+
+  def _copy_of(self, first: Outcome, outcome: Outcome, how: str) -> tuple[Fate, str]:
+    both = f"{self.source / first.name} and {self.source / outcome.name} {how}"
     if first.person != outcome.person:
       raise WipidError(
-        f"{original} and {path} are identical, but are labelled {first.person} and "
-        f"{outcome.person}. Remove the one that is wrong."
+        f"{both}, but are labelled {first.person} and {outcome.person}. "
+        "Remove the one that is wrong."
       )
-    return Fate.DUPLICATE, f"{path} is identical to {original}, which counts once."
+    return Fate.DUPLICATE, f"{both}, and count once."
 
   def _write(
     self, spool: Spool, label: Label, outcome: Outcome
   ) -> tuple[Fate, str] | None:
     path = self.source / outcome.name
-    selection = select(spool, label, self.layout, self.limit)
+    marks, repeated, copy = (
+      Marks(spool, self.layout.window),
+      np.zeros(len(spool), bool),
+      None,
+    )
+    for first, start, last in self._repeats.find(marks):
+      copy = self._copy_of(first, outcome, "share packets")
+      margin = (
+        self.layout.window // 2
+      )  # The ends of what they share lie near the marks.
+      repeated[max(start - margin, 0) : last + margin + 1] = True
+    selection = select(spool, label, self.layout, self.limit, repeated)
     if not selection.segments:
-      return Fate.TOO_SHORT, self._why_too_short(path, len(spool))
+      return copy or (Fate.TOO_SHORT, self._why_too_short(path, len(spool)))
     self.hardware[spool.hardware] += 1
     self.writer = self.writer or DatasetWriter(
       self.folder, spool.hardware, self.complex
@@ -98,6 +116,9 @@ class Importer:
     names = {"person": label.person, "session": label.session, "event": label.event}
     for part, packets in selection.segments:
       self.writer.add(spool, packets, recording=outcome.name, part=part, **names)
+    self._repeats.add(
+      marks, np.concatenate([p for _, p in selection.segments]), outcome
+    )
     outcome.left_out, outcome.padding = selection.left_out, selection.padding
     return None
 

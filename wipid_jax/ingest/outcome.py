@@ -30,7 +30,7 @@ class Fate(enum.StrEnum):
   STRAY = "stray"
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(eq=False)
 class Outcome:
   """What became of one file.
 

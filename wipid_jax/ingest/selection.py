@@ -28,13 +28,25 @@ class Selection:
     return sum(len(packets) for _, packets in self.segments)
 
 
-def select(spool: Spool, label: Label, layout: Layout, limit: int | None) -> Selection:
-  """Keeps the stretches that hold a window, up to the first `limit` windows."""
+def select(
+  spool: Spool, label: Label, layout: Layout, limit: int | None, repeated: np.ndarray
+) -> Selection:
+  """Keeps the stretches that hold a window, up to the first `limit` windows.
+
+  `repeated` marks the packets that another recording holds, `[P]`.
+  """
   left_out, window = Tally(), layout.window
   time = np.zeros(len(spool)) if layout.publishes_windows else spool.time
   found = windows.unbroken_stretches(time, spool.bandwidth)
   found = [packets[:: layout.reading.step] for packets in found]
   left_out.add("thinned out by the layout", len(spool) - _total(found))
+  if repeated.any():
+    before = _total(found)
+    runs = (
+      np.split(each, np.flatnonzero(np.diff(repeated[each])) + 1) for each in found
+    )
+    found = [run for parts in runs for run in parts if not repeated[run[0]]]
+    left_out.add("in another recording too", before - _total(found))
 
   segments, padding = [], 0
   for part, pieces in _by_part(found, label).items():

@@ -35,6 +35,7 @@ class Spool:
     time: Seconds, `[P]`.
     bandwidth: MHz, `[P]`.
     began: The Unix time at which `time` is zero, if known.
+    streams: The mean number of transmit streams.
     skipped: What the reader left out.
     digest: The hash of the file's bytes.
   """
@@ -49,9 +50,11 @@ class Spool:
     self.skipped = Tally()
     # These grow in place, where joining a list of pieces would double the memory.
     time, bandwidth = array.array("d"), array.array("h")
+    streams = 0
     for piece in stream_capture(path, options):
       self.skipped.merge(piece.skipped)
       self.hardware = Hardware(piece.radio, piece.antennas, piece.subcarriers)
+      streams += int(piece.streams.sum())
       self.began = piece.began
       if (values := piece.csi if complex else piece.amplitude) is None:
         raise WipidError(
@@ -61,6 +64,7 @@ class Spool:
       time.frombytes(piece.time.tobytes())
       bandwidth.frombytes(piece.bandwidth.astype(np.int16).tobytes())
     self.time, self.bandwidth = np.asarray(time), np.asarray(bandwidth)
+    self.streams = streams / len(self.time)
     with path.open("rb") as file:
       self.digest = hashlib.file_digest(file, "sha256").digest()
 

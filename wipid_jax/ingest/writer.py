@@ -43,6 +43,7 @@ class DatasetWriter:
       rate_hz=packet_rate(_times(spool, packets[:_MILLION])),
       bandwidth=int(spool.bandwidth[packets[0]]) or None,
       antennas=tuple((present / len(packets)).tolist()),
+      streams=spool.streams,
       began=spool.began,
       **labels,
     )

@@ -11,7 +11,7 @@ import numpy as np
 
 from wipid_jax import devices
 from wipid_jax.config import STATISTICS
-from wipid_jax.data import Windows, seen
+from wipid_jax.data import Span, Windows, seen
 from wipid_jax.identity.calibration import (
   Calibration,
   limit_without_strangers,
@@ -62,11 +62,15 @@ class _Embedded:
     elif summary.windows > 1:  # The fit has drawn these together, which errs strict.
       spread = spread_of(self.train[own], job.train.recording[own])
       summary = Summary(summary.windows, spread, summary.windows)
-    segments = (dataset.segments[index] for index in job.train.segment[own])
+    windows = job.train[own]
+    segments = (dataset.segments[index] for index in windows.segment)
+    spans = set(
+      map(Span, windows.segment, windows.first, windows.last + dataset.window)
+    )
     return dataclasses.replace(
       Enrolment.of_mean(dataset.people[person], mean, summary),
       files=tuple(dict.fromkeys(segment.recording for segment in segments)),
-      hashes=seen.window_hashes(dataset, job.train.start[own]),
+      hashes=seen.sample_hashes(dataset, spans),
     )
 
   def enrolled(self, people: np.ndarray) -> Gallery:

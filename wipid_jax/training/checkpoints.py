@@ -21,7 +21,7 @@ logging.root.handlers[:] = _handlers
 
 
 class Checkpoints:
-  """One folder an epoch, holding `state`, `best` and `history`. The newest is kept.
+  """One folder an epoch, holding `state`, `kept` and `history`. The newest is kept.
 
   The three are saved as one, so no crash can leave them at odds.
   """
@@ -34,23 +34,23 @@ class Checkpoints:
     )
     self._manager = ocp.CheckpointManager(folder.resolve(), options=options)
 
-  def save(self, latest: Any, best: Any, history: list[dict[str, float]]) -> None:
+  def save(self, latest: Any, kept: Any, history: list[dict[str, float]]) -> None:
     """Copies the arrays now, and writes them in the background."""
     items = ocp.args.Composite(
       state=ocp.args.StandardSave(latest),
-      best=ocp.args.StandardSave(best),
+      kept=ocp.args.StandardSave(kept),
       history=ocp.args.JsonSave(history),
     )
     self._manager.save(len(history), args=items, force=True)
 
-  def restore(self, latest: Any, best: Any) -> tuple[Any, Any, list] | None:
+  def restore(self, latest: Any, kept: Any) -> tuple[Any, Any, list] | None:
     """What was last saved, in trees like these, on whatever devices there are now."""
     epoch = self._manager.latest_step()
     if epoch is None:
       return None
     shapes = jax.tree.map(
       lambda a: jax.ShapeDtypeStruct(a.shape, a.dtype, sharding=devices.everywhere()),
-      {"state": latest, "best": best},
+      {"state": latest, "kept": kept},
     )
     history = ocp.args.JsonRestore()
     try:
@@ -65,7 +65,7 @@ class Checkpoints:
         f"The checkpoint in {self._folder} is damaged ({str(error)[:200]}). "
         "Delete that folder to train from the start."
       ) from error
-    return found["state"], found["best"], found["history"]
+    return found["state"], found["kept"], found["history"]
 
   def _restore_version_1(self, epoch: int, like: Any) -> tuple[Any, Any, list]:
     """It held Adam's moments where the whole optimiser's state is now."""
@@ -81,7 +81,8 @@ class Checkpoints:
     optimiser = optax.tree.set(like.optimiser, **latest["adam"])
     state = like._make([latest["weights"], optimiser, latest["adam"]["count"]])
     history = json.loads((folder / "history" / "metadata").read_bytes())
-    return *devices.replicate((state, best)), history
+    kept = {"best": best, "last": latest["weights"]}
+    return *devices.replicate((state, kept)), history
 
   def close(self) -> None:
     """Waits until everything is on disk."""

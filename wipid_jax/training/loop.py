@@ -24,6 +24,8 @@ from wipid_jax.training.plan import Plan
 
 # Writing one takes a second or two from the cores that train.
 _SECONDS_BETWEEN_CHECKPOINTS = 60
+_BATCHES_FOR_STATISTICS = 12
+_mean = jax.jit(lambda trees: jax.tree.map(lambda *each: sum(each) / len(each), *trees))
 _copy = jax.jit(lambda tree: jax.tree.map(jnp.copy, tree))
 
 
@@ -87,7 +89,8 @@ class _Training:
       {"scaling": fitted["scaling"]}, np.uint32(job.seed), np.float32(steps)
     )
     self.state, self.fixed, self.fitted = devices.replicate((state, fixed, fitted))
-    self.best = _copy(self.state.weights)
+    # The best epoch's weights, and those of the latest as it was validated.
+    self.kept = {name: _copy(self.state.weights) for name in ("best", "last")}
     self.history: list[Row] = []
 
   def run(self, folder: Path | None, label: str | None) -> tuple[Variables, list[Row]]:
@@ -105,8 +108,7 @@ class _Training:
         if devices.agree(due) or epoch == epochs - 1:
           save()
           saved = time.monotonic()
-    last = self.job.config.train.keep == "last"
-    return jax.device_get(self.state.weights if last else self.best), self.history
+    return jax.device_get(self.kept[self.job.config.train.keep]), self.history
 
   def _resume(self, folder: Path, stack: contextlib.ExitStack) -> Callable[[], None]:
     """Restores the newest checkpoint, if any, and returns what saves the next."""
@@ -114,10 +116,10 @@ class _Training:
 
     checkpoints = Checkpoints(folder / "checkpoints")
     stack.callback(checkpoints.close)
-    if restored := checkpoints.restore(self.state, self.best):
-      self.state, self.best, self.history = restored
+    if restored := checkpoints.restore(self.state, self.kept):
+      self.state, self.kept, self.history = restored
       self.began -= self.history[-1]["seconds"]
-    return lambda: checkpoints.save(self.state, self.best, list(self.history))
+    return lambda: checkpoints.save(self.state, self.kept, list(self.history))
 
   def _train_epoch(self, epoch: int, monitor: Monitor) -> float:
     """Takes an epoch's steps and returns their mean loss."""
@@ -136,7 +138,10 @@ class _Training:
   def _end_epoch(self, loss: float) -> None:
     """Validates, adds a row to the history, and keeps the weights if they are best."""
     job, person = self.job, self.job.validation.person
-    variables = self.fitted | self.state.weights
+    self.kept["last"] = (
+      self._average() if job.config.train.average else _copy(self.state.weights)
+    )
+    variables = self.fitted | self.kept["last"]
     logits = job.feeder.outputs(job.model, variables, job.validation.start).logits
     if not (np.isfinite(loss) and np.isfinite(logits).all()):
       raise WipidError(
@@ -154,7 +159,21 @@ class _Training:
       }
     )
     if best_epoch(self.history) is self.history[-1]:
-      self.best = _copy(self.state.weights)
+      self.kept["best"] = self.kept["last"]
+
+  def _average(self) -> Variables:
+    """BatchNorm's running statistics lag the weights, and fit no average of them."""
+    epoch, feeder = len(self.history), self.job.feeder
+    weights = step.averaged(self.kept["last"], self.state.weights, epoch)
+    if not weights.get("batch_stats"):
+      return weights
+    found = [
+      step.batch_statistics(
+        self.objective.network, weights, self.fixed, feeder.feed, staged
+      )
+      for staged in feeder.stage(self.plan.batches(epoch)[0][:_BATCHES_FOR_STATISTICS])
+    ]
+    return weights | {"batch_stats": _mean(found)}
 
 
 def best_epoch(history: list[Row]) -> Row:

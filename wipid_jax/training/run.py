@@ -90,6 +90,13 @@ class Run:
     }
 
   def _require_same(self, stored: "Run", dataset: Dataset) -> None:
+    if (
+      "train.average"
+      not in storage.read_document(self.folder / MANIFEST, "run", VERSION)["config"]
+    ):
+      # Format 1 had no such setting, so the same recipe must still count as the same.
+      config = stored.config.updated({"train.average": self.config.train.average})
+      stored = dataclasses.replace(stored, config=config)
     theirs = stored._settings()
     differences = [
       f"{name} was {theirs[name]}, not {value}"

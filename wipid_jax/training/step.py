@@ -19,6 +19,9 @@ from wipid_jax.training.feed import Feed, Feeder, gathered
 
 # The schedule runs over so many units, so that runs of any length share a compilation.
 _UNITS = 1000
+_RECENCY = (
+  4  # An average of the weights rests mostly on the last quarter of the epochs.
+)
 
 
 class TrainState(NamedTuple):
@@ -62,7 +65,7 @@ class Objective:
     cls, network: Network, augment: AugmentConfig, train: TrainConfig, steps: int
   ) -> "Objective":
     train = dataclasses.replace(
-      train, epochs=1, epoch_windows=0, windows_per_person=0, keep="last"
+      train, epochs=1, epoch_windows=0, windows_per_person=0, average=False, keep="last"
     )
     return cls(network, augment, train, steps if train.optimiser else 0)
 
@@ -182,3 +185,30 @@ def train_steps(
   # Even a scan of one step is a loop, and slow on a CPU: see `dispatches`.
   state, loss = step(state, jax.tree.map(lambda array: array[0], batches))
   return gathered((state, loss[None]))
+
+
+@jax.jit
+def averaged(average: Variables, weights: Variables, epoch: int) -> Variables:
+  """`weights`, with `params` that are a mean in which later epochs count more."""
+  share = _RECENCY / (epoch + _RECENCY)
+  return weights | {
+    "params": optax.incremental_update(weights["params"], average["params"], share)
+  }
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def batch_statistics(
+  network: Network, weights: Variables, fixed: Fixed, feed: Feed, staged: Any
+) -> Variables:
+  """The `batch_stats` of one batch alone, whatever each layer's momentum."""
+  x = network.input(fixed.fitted, feed.batch(staged))
+
+  def after(before: float) -> Variables:
+    start = jax.tree.map(lambda a: jnp.full_like(a, before), weights["batch_stats"])
+    key = jax.random.key(fixed.seed)
+    return network.forward(weights | {"batch_stats": start}, x, key)[1]["batch_stats"]
+
+  # A step gives momentum * before + (1 - momentum) * batch. XLA runs the layers once.
+  return gathered(
+    jax.tree.map(lambda zero, one: zero / (1 - one + zero), after(0), after(1))
+  )

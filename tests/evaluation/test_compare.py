@@ -1,0 +1,97 @@
+"""`wipid compare`."""
+
+import csv
+import shutil
+
+import numpy as np
+import pytest
+
+import wipid_jax
+from tests import own
+from tests.runs import TINY, toy_dataset
+from wipid_jax.ingest.convert import convert
+
+NAMES = ("=1+1", "a|b_&%", "名前")
+
+
+def rows_of(path):
+  with path.open(encoding="utf-8", newline="") as file:
+    return list(csv.DictReader(file))
+
+
+def test_wiper81_is_compared_on_its_own_split_with_its_drift(
+  wipid, real_data, tmp_path
+):
+  convert(real_data / "wiper81" / "data", tmp_path / "data", layout="wiper81")
+  recipes = "--recipe=lda", "--recipe=default:model.statistics=1"
+  places = f"--data={tmp_path / 'data'}", f"--workdir={tmp_path / 'out'}"
+  linear, whitened = wipid("compare", *places, *recipes, "--json").json
+  assert (linear["split"], linear["folds"], linear["windows"]) == ("given", 1, 486)
+  assert linear["accuracy"] == pytest.approx(
+    0.903, abs=0.015
+  )  # As in scikit-learn alone.
+  assert whitened["lead"] == pytest.approx(whitened["accuracy"] - linear["accuracy"])
+  assert whitened["controls"]["nearest_in_time"] == pytest.approx(0.6, abs=0.1)
+  assert "rather than the sitting" in whitened["verdict"]
+
+
+def test_every_window_is_written_and_a_repeat_trains_nothing(wipid, tiny_run, tmp_path):
+  dataset, out = toy_dataset(NAMES), tmp_path / "out"
+  dataset.save(tmp_path / "data")
+  frozen = f"{TINY}:train.learning_rate=0:train.epochs=1"
+  command = "compare", f"--data={tmp_path / 'data'}", f"--workdir={out}", "--seeds=2"
+  command += "--recipe=lda", f"--recipe={frozen}", "--json"
+  linear, network = printed = wipid(*command).json
+  assert [(row["folds"], row["seeds"]) for row in printed] == [(2, 1), (2, 2)]
+  assert linear["accuracy"] == 1 > network["accuracy"]
+
+  rows = [row for row in rows_of(out / "windows.csv") if row["recipe"] == frozen]
+  assert sorted(int(row["start"]) for row in rows) == sorted([*range(0, 960, 16)] * 2)
+  assert np.mean([r["person"] == r["predicted"] for r in rows]) == pytest.approx(
+    network["accuracy"]
+  )
+  assert {row["person"] for row in rows} == {"'=1+1", *NAMES[1:]}
+  assert float(rows_of(out / "table.csv")[1]["Lead"]) == pytest.approx(network["lead"])
+  assert r"train.learning\_rate=0" in (out / "table.tex").read_text()
+  assert r"train.learning\_rate=0" in (out / "table.md").read_text()
+  [run] = [
+    r for r in out.glob("runs/lda*") if wipid_jax.evaluate(r).windows.session.any()
+  ]
+  with np.load(out / "embeddings.npz") as arrays:
+    expected = wipid_jax.load(run).embed(dataset.select(sessions=[1]).batch())
+    np.testing.assert_allclose(arrays["recipe0_seed0_fold1"], expected, atol=1e-3)
+
+  stored = {path: path.stat().st_mtime_ns for path in out.glob("runs/*/model/*")}
+  assert wipid(*command).json == printed
+  assert stored == {
+    path: path.stat().st_mtime_ns for path in out.glob("runs/*/model/*")
+  }
+
+
+def test_an_edited_front_end_is_trained_anew(tmp_path):
+  path, recipe = shutil.copy(own.__file__, tmp_path / "mine.py"), ":model.name=lda"
+  path.write_text(path.read_text().replace("  config.model.encoder = Mine()\n", ""))
+  for function in ("jnp.log1p", "jnp.sqrt"):
+    path.write_text(path.read_text().replace("jnp.log1p", function))
+    wipid_jax.compare(toy_dataset(), tmp_path / "out", [f"{path}{recipe}"], folds=2)
+  assert len(list(tmp_path.glob("out/runs/mine-*"))) == 4
+
+
+@pytest.mark.parametrize(
+  ("flag", "message"),
+  [
+    ("--recipe=ldaa", "There is no config ldaa"),
+    ("--recipe=lda:train.epoch=3", "no setting config.train.epoch"),
+    ("--folds=day", "Use session, or 2 or more"),
+    ("--seeds=0", "--seeds of 1 or more"),
+    ("--split=none", "each have a test part"),
+  ],
+)
+def test_a_mistake_is_refused_before_any_training(
+  wipid, toy_data, tmp_path, flag, message
+):
+  refused = wipid(
+    "compare", f"--data={toy_data}", f"--workdir={tmp_path / 'out'}", flag
+  )
+  assert message in refused.refusal
+  assert not (tmp_path / "out").exists()

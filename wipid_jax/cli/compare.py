@@ -1,0 +1,78 @@
+"""Train and score recipes on the same folds. The same command resumes it.
+
+Usage: wipid compare --data=DATA --workdir=OUT --recipe=NAME|FILE... [--folds=session|N]
+
+OUT gets the table as Markdown, LaTeX and CSV, each window's result, and a report.
+"""
+
+import json
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from absl import flags
+
+from wipid_jax.cli import common, runtime
+from wipid_jax.data import SPLIT_KINDS, Dataset, make_split
+from wipid_jax.errors import WipidError
+from wipid_jax.wording import printable
+
+TAKES_PATHS = True  # Further recipes, as in --recipe lda svm.
+
+
+def define(values: flags.FlagValues) -> None:
+  for name, about in {
+    "data": "What `wipid convert` wrote.",
+    "workdir": "A folder for the runs and the results.",
+  }.items():
+    flags.DEFINE_string(name, None, about, required=True, flag_values=values)
+  flags.DEFINE_multi_string(
+    "recipe",
+    ["lda", "default"],
+    "A recipe or a config file, with any changes, as in small:train.epochs=5. Give it "
+    "once for each. The others are compared with the first.",
+    flag_values=values,
+  )
+  flags.DEFINE_string(
+    "folds",
+    None,
+    "session leaves out each session in turn, and a number divides the recordings. By "
+    "default the split that came with the data, or else the hardest that it allows.",
+    flag_values=values,
+  )
+  about = "One split of this kind, in place of folds."
+  flags.DEFINE_enum("split", None, SPLIT_KINDS, about, flag_values=values)
+  about = "How many times each network is trained on each fold."
+  flags.DEFINE_integer("seeds", 1, about, flag_values=values)
+  about = "Print a line of JSON for each recipe."
+  flags.DEFINE_bool("json", False, about, flag_values=values)
+
+
+def run(values: flags.FlagValues, paths: Sequence[str]) -> None:
+  if values.split and values.folds:
+    raise WipidError("Give either --folds or --split.")
+  dataset = Dataset.open(values.data)
+  folds: Any = [make_split(dataset, values.split)] if values.split else values.folds
+  if values.folds and values.folds.isdecimal():
+    folds = int(values.folds)
+  runtime.start()
+  from wipid_jax.evaluation import report, tables
+  from wipid_jax.evaluation.compare import compare
+
+  recipes = [*(values.recipe if values["recipe"].present or not paths else ()), *paths]
+  comparison = compare(
+    dataset, values.workdir, recipes, folds=folds, seeds=values.seeds, progress=True
+  )
+  report.write_comparison(comparison, values.workdir)
+  if values.json:
+    print("\n".join(map(json.dumps, comparison.to_json())))
+  else:
+    best = comparison.best
+    common.print_findings(
+      f"{printable(best.recipe)}: {best.verdict.sentence}",
+      f"{tables.comparison_headline(comparison)}\n{comparison.splits[0].shows}",
+      [tables.of_comparison(comparison), tables.of_controls(best.controls)],
+      comparison.notes,
+    )
+  print(f"Report: {Path(values.workdir, 'report.html')}", file=sys.stderr)

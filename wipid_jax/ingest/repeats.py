@@ -1,0 +1,55 @@
+"""Finds the packets of a recording that an earlier one holds too."""
+
+import collections
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from wipid_jax.data import seen
+from wipid_jax.ingest.spool import Spool
+
+Owner = TypeVar("Owner")
+_MARKS_A_WINDOW, _FEWEST_SHARED = 16, 3
+
+
+class Marks:
+  """Some of a recording's hashes, chosen by their values, so every copy has the same.
+
+  Attributes:
+    packets: The index of the packet that each of `hashes` is of.
+  """
+
+  def __init__(self, spool: Spool, window: int) -> None:
+    rarity, first = max(window // _MARKS_A_WINDOW, 1), 0
+    packets, hashes = [], []
+    for block in spool.values(np.arange(len(spool))):
+      own = seen.hashes_of(np.abs(block) if np.iscomplexobj(block) else block)
+      chosen = (own != 0) & ((own >> 40) % rarity == 0)
+      packets.append(first + np.nonzero(chosen)[0])
+      hashes.append(own[chosen])
+      first += len(block)
+    self.packets, self.hashes = np.concatenate(packets), np.concatenate(hashes)
+
+
+class Repeats(Generic[Owner]):
+  """The marks of all packets that were kept, with whose they are."""
+
+  def __init__(self) -> None:
+    self._owners: dict[int, Owner] = {}
+
+  def find(self, marks: Marks) -> list[tuple[Owner, int, int]]:
+    """Each earlier recording that shares packets, and the first and last of those."""
+    shared: dict[Owner, dict[int, int]] = collections.defaultdict(dict)
+    for mark, packet in zip(marks.hashes.tolist(), marks.packets.tolist(), strict=True):
+      if mark in self._owners:
+        shared[self._owners[mark]][mark] = packet
+    return [
+      (owner, min(packets.values()), max(packets.values()))
+      for owner, packets in shared.items()
+      if len(set(packets.values())) >= _FEWEST_SHARED
+    ]
+
+  def add(self, marks: Marks, kept: np.ndarray, owner: Owner) -> None:
+    """Remembers the packets whose indices are `kept`."""
+    hashes = marks.hashes[np.isin(marks.packets, kept)]
+    self._owners.update(dict.fromkeys(hashes.tolist(), owner))
