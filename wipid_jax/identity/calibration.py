@@ -125,10 +125,9 @@ class Calibration:
     spreads = self.spreads(gallery)
     room = gallery.distances_to_others() / np.maximum(spreads, _TINY) / self.separation
     room = np.nan_to_num(room, nan=1)
-    most, power = (
-      (_MOST_ROOM, _POWER_OF_ROOM) if self.strangers else (1, _POWER_OF_SEPARATION)
-    )
-    scales = spreads * np.minimum(room, most) ** power
+    if not self.strangers and gallery.is_person.any():
+      room = np.minimum(room / max(typical(room[gallery.is_person]), 1), 1)
+    scales = spreads * np.minimum(room, _MOST_ROOM) ** _POWER_OF_ROOM
     scales *= [1 if group.is_summary else self.leeway for group in gallery.groups]
     # Along a single axis every cosine is 1 or -1.
     return np.where((spreads > _TINY) & (gallery.width > 1), scales, 0)
