@@ -1,12 +1,15 @@
+import tracemalloc
+
 import h5py
 import numpy as np
 import pytest
 import scipy.io
 from numpy.testing import assert_allclose, assert_array_equal
 
-from tests.capture.samples import random_csi
-from wipid_jax.capture import NotACapture, read_capture
+from tests.capture.samples import esp32_values, random_csi
+from wipid_jax.capture import NotACapture, ReadOptions, read_capture, stream_capture
 from wipid_jax.capture.intel_writer import encode
+from wipid_jax.capture.survey import Survey
 from wipid_jax.errors import WipidError
 
 CSI = random_csi(40, 3, 30) + 0.5
@@ -83,7 +86,7 @@ def test_axes_may_come_in_any_order(saved, array, axes):
   ("shape", "axes"),
   [
     ((3, 30, 30), None),
-    ((342, 200), None),
+    ((343, 200), None),
     ((40, 3, 3, 30), None),
     ((20, 3, 30, 50), None),
     ((40, 3, 30), "TS"),
@@ -165,3 +168,49 @@ def test_damage_that_would_crash_scipy_is_an_error(saved, read, at, octet):
   content[at] = octet  # The complex flag, or the type of the values.
   with pytest.raises(WipidError, match="cannot be read"):
     read(content)
+
+
+@pytest.mark.parametrize("shape", [(20, 128), (20, 64, 2)])
+def test_raw_pairs_are_not_signed_amplitudes(saved, shape):
+  csi = random_csi(20, 52)
+  raw = np.array(list(map(esp32_values, csi)), np.int8).reshape(shape)
+  assert_array_equal(read_capture(saved("npy", a=raw)).csi[:, 0], csi)
+  pairs = np.stack([CSI.imag, CSI.real - 0.5], axis=-1).astype(np.int16)
+  assert_array_equal(read_capture(saved("npy", a=pairs)).csi, CSI - 0.5)
+
+
+@pytest.mark.parametrize("axes", [None, "N,T,3S"])
+def test_every_sample_of_a_stack_is_read_and_no_window_spans_two(saved, axes):
+  smooth = np.cumsum(np.tile(AMPLITUDE, (3, 1, 1)), axis=2)
+  path = saved("npy", a=smooth.reshape(6, 20, 90))
+  survey = Survey.of(stream_capture(path, ReadOptions(axes=axes)))
+  assert_array_equal(survey.sample.amplitude, smooth)
+  assert (survey.longest_run, survey.rate_hz) == (20, None)
+  with pytest.raises(WipidError, match="N in place of X"):
+    read_capture(path, axes="X,T,3S")
+
+
+def test_hdf5_keeps_its_axes_and_follows_no_link(tmp_path):
+  with h5py.File(tmp_path / "other.h5", "w") as file:
+    file["csi"] = CSI
+  with h5py.File(tmp_path / "a.h5", "w") as file:
+    file["run/csi"], file["label"], file["timestamps"] = CSI, "ada", np.arange(40) * 10
+    file["run/loop"], file["far"] = file["run"], h5py.ExternalLink("other.h5", "csi")
+  capture = read_capture(tmp_path / "a.h5", axes="TAS")
+  assert_array_equal(capture.csi, CSI)
+  assert capture.rate_hz == pytest.approx(100)
+
+
+def test_files_that_claim_too_much_are_refused_in_little_memory(tmp_path):
+  with h5py.File(tmp_path / "a.h5", "w") as file:
+    file.create_dataset("csi", (2**23, 3, 30), float, chunks=True)
+  zeros = np.zeros((2, 3, 30, 2**16))
+  np.savez_compressed(tmp_path / "a.npz", csi=zeros)
+  scipy.io.savemat(tmp_path / "a.mat", {"csi": zeros}, do_compression=True)
+  tracemalloc.start()
+  for path in tmp_path.iterdir():
+    with pytest.raises(WipidError, match="claim to hold more than 64 MB"):
+      read_capture(path)
+  _, peak = tracemalloc.get_traced_memory()
+  tracemalloc.stop()
+  assert peak < 10e6

@@ -1,4 +1,6 @@
-"""Atheros, Nexmon and ESP32."""
+"""Atheros, Nexmon and ESP32, on generated records."""
+
+import struct
 
 import numpy as np
 import pytest
@@ -84,7 +86,7 @@ def test_nexmon_groups_cores_and_streams_into_packets(read):
   assert list(capture.skipped) == ["without the first stream"]
 
 
-@pytest.mark.parametrize("chip", [None, "4360", "4358", "4366c0"])
+@pytest.mark.parametrize("chip", ["4360", "4358", "4366c0"])
 def test_nexmon_asks_for_the_right_chip(read, chip):
   with pytest.raises(WipidError, match=r"capture\.bin.*Pass `chip=`"):
     read(pcap_header(), pcap_record(nexmon_frame(random_csi(64))), chip=chip)
@@ -115,7 +117,7 @@ def test_esp32_passes_over_boot_messages_and_damaged_rows(read):
     b"type,role,mac,rssi,len,CSI_DATA\n\n",
     row,
     row.replace(b",5,5", b"", 1),
-    row.replace(b'"[18,', b'"[1818,'),
+    row.replace(b'"[18,', b'"[181818,'),
     row[:-9],
   )
   assert_array_equal(capture.csi, [[csi]])
@@ -161,3 +163,43 @@ def test_an_odd_first_row_does_not_cost_the_others(read):
   values = esp32_values(random_csi(52))
   capture = read(esp32_row("bare", values), esp32_row("timed", values) * 3)
   assert (len(capture), list(capture.skipped)) == (3, ["damaged"])
+
+
+def test_atheros_reads_a_length_in_the_other_byte_order(read):
+  csi = random_csi(56, 1, 3, limit=512)
+  record = atheros_record(csi, order=">")
+  assert_array_equal(read(record[1::-1], record[2:]).csi[0], csi[:, 0].T)
+
+
+@pytest.mark.parametrize(("bins", "at", "carrier"), [(64, 28, 28), (256, 0, 2)])
+def test_nexmon_status_words_give_way_to_a_neighbour(read, bins, at, carrier):
+  values = np.fft.fftfreq(bins, 1 / bins) - 1j
+  values[at : at + 3] = 14373, -14848 - 32640j, 128
+  kept = read(pcap_header(), pcap_record(nexmon_frame(values))).csi[0, 0]
+  assert (kept.imag == -1).all() and carrier not in kept.real
+
+
+def test_nexmon_needs_the_chip_only_where_its_header_names_none(read):
+  frame = bytearray(nexmon_frame(random_csi(64)))
+  frame[58] = 77
+  with pytest.raises(WipidError, match=r"no known chip.*`chip=`"):
+    read(pcap_header(), pcap_record(frame))
+  assert len(read(pcap_header(), pcap_record(frame), chip="4339")) == 1
+
+
+@pytest.mark.parametrize("order", "<>")
+def test_pcapng_gives_its_packets_by_the_interfaces_clock(read, order):
+  def block(kind, fields, *values, data=b""):
+    body = struct.pack(order + fields, *values) + data + bytes(-len(data) % 4)
+    size = struct.pack(order + "I", len(body) + 12)
+    return struct.pack(order + "I", kind) + size + body + size
+
+  frame = nexmon_frame(random_csi(64))
+  capture = read(
+    block(0x0A0D0D0A, "IHHq", 0x1A2B3C4D, 1, 0, -1),
+    block(1, "HHIHHB3x4x", 1, 0, 0, 9, 1, 9),
+    *(block(6, "5I", 0, 1, t, len(frame), len(frame), data=frame) for t in (0, 10**7)),
+    block(5, "3I", 0, 0, 0),
+  )
+  assert_array_equal(capture.csi[1], read(pcap_header(), pcap_record(frame)).csi[0])
+  assert (capture.rate_hz, capture.skipped_bytes) == (100, 0)

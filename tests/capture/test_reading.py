@@ -146,7 +146,7 @@ def test_nexmon_equals_csiread(real_data, name, rows):
   reference.read()
   first = read_capture(path, chip=chip).csi[0, : len(rows)]
   assert_array_equal(first[:, :19], reference.csi[rows, -122:-103])
-  assert_array_equal(first[:, 117:126], reference.csi[rows, 2:11])
+  assert_array_equal(first[:, 118:126], reference.csi[rows, 3:11])
 
 
 def test_wiper81_rows_give_their_published_pairs(real_data):

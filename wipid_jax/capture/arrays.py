@@ -1,4 +1,4 @@
-"""One recording from a `.npy`, `.npz` or `.mat` file."""
+"""One recording from a `.npy`, `.npz`, `.mat` or HDF5 file."""
 
 import dataclasses
 from collections.abc import Iterator
@@ -7,14 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from wipid_jax.capture import containers, intel, intel_cells
+from wipid_jax.capture import containers, intel, intel_cells, text
 from wipid_jax.capture.axes import arrange
-from wipid_jax.capture.clock import Clock
+from wipid_jax.capture.clock import BREAK_S, Clock
 from wipid_jax.capture.decoder import NotACapture, ReadOptions
-from wipid_jax.capture.packets import ALL_ZERO, Capture, Tally, as_antennas
+from wipid_jax.capture.matrices import Matrices
+from wipid_jax.capture.packets import Capture, as_antennas
 from wipid_jax.errors import WipidError
 
 _VALUES_A_PIECE = 1 << 20
+_SAMPLED_PACKETS = 200
+_TIME_NAMES = "time", "times", "timestamp", "timestamps"
 
 
 def stream_array(path: Path, kind: str, options: ReadOptions) -> Iterator[Capture]:
@@ -35,23 +38,42 @@ def stream_array(path: Path, kind: str, options: ReadOptions) -> Iterator[Captur
       intel_cells.read_trace(value, options.streams or 1), format=kind
     )
   elif intel_cells.is_scaled(value):
-    yield _capture(intel_cells.stack_scaled(value), format=kind, radio=intel.NAME)
+    scaled = intel_cells.stack_scaled(value)
+    time = np.zeros(len(scaled))
+    yield Matrices(scaled[:0]).capture(scaled, time, format=kind, radio=intel.NAME)
   else:
-    array = arrange(value, options.axes)
-    step = max(_VALUES_A_PIECE // array[0].size, 1)
-    clock = Clock(wraps=False)
-    microseconds = _microseconds(variables, len(array))
-    for start in range(0, len(array), step):
-      piece = as_antennas(array[start : start + step], options.streams or 1)
-      time = clock.seconds(microseconds[start : start + step])
-      yield _capture(piece, time=time, began=clock.began, format=kind)
+    yield from _pieces(arrange(value, options.axes), variables, kind, options.streams)
+
+
+def _pieces(
+  array: np.ndarray, variables: containers.Variables, kind: str, streams: int | None
+) -> Iterator[Capture]:
+  """Of `[N, T, X, A, S]`. No window may span two samples, so a break parts them."""
+  samples, packets, held, *_ = array.shape
+  matrices = Matrices(array[0, :_SAMPLED_PACKETS, 0])
+  step = max(_VALUES_A_PIECE // array[0, 0].size, 1)
+  clock = Clock(wraps=False)
+  microseconds = _microseconds(variables, packets if samples == 1 else 0)
+  for index, sample in enumerate(array):
+    for start in range(0, packets, step):
+      piece = as_antennas(sample[start : start + step], streams or 1)
+      if len(microseconds):
+        time = clock.seconds(microseconds[start : start + step])
+      else:
+        time = np.full(len(piece), index * BREAK_S)
+      yield matrices.capture(piece, time, began=clock.began, streams=held, format=kind)
 
 
 def _microseconds(variables: containers.Variables, packets: int) -> np.ndarray:
-  """From a variable `time` of seconds, one for each packet; else zeros."""
-  time = np.ravel(variables.get("time", []))
-  usable = time.dtype.kind in "iuf" and len(time) == packets and np.isfinite(time).all()
-  return np.rint(time * 1e6) if usable else np.zeros(packets)
+  """From a variable that has a time for each packet; empty without one."""
+  for name in _TIME_NAMES:
+    time = variables.get(name)
+    if not isinstance(time, np.ndarray) or time.dtype.kind not in "iuf":
+      continue
+    if time.size == packets and np.isfinite(time).all():
+      time = time.ravel().astype(float)
+      return text.microseconds(time, 1e6 if name == "time" else text.unit_of(time))
+  return np.zeros(0)
 
 
 def _flatten(variables: containers.Variables, prefix: str = "") -> containers.Variables:
@@ -84,15 +106,3 @@ def _choose(variables: containers.Variables, key: str | None) -> Any:
   if len(names) > 1:
     raise WipidError(f"Several of its variables could be the CSI. {choices}")
   return variables[names[0]]
-
-
-def _capture(values: np.ndarray, **source: Any) -> Capture:
-  """The packets of `[P, A, S]` that are neither padding nor broken."""
-  with np.errstate(over="ignore", invalid="ignore"):
-    capture = Capture.from_array(np.array(values, order="C"), **source)
-  finite = np.isfinite(capture.amplitude).all(axis=(1, 2))
-  filled = capture.present.any(axis=1)
-  skipped = Tally()
-  skipped.add("with NaN or infinity", (~finite).sum(), values[~finite].nbytes)
-  skipped.add(ALL_ZERO, (~filled).sum(), values[~filled].nbytes)
-  return dataclasses.replace(capture[finite & filled], skipped=skipped)

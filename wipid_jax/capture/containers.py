@@ -1,6 +1,8 @@
-"""The variables of `.npy`, `.npz` and `.mat` files, as arrays, lists and dicts."""
+"""The variables of `.npy`, `.npz`, `.mat` and HDF5 files."""
 
+import functools
 import io
+import math
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -9,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from wipid_jax.capture import mat_check
+from wipid_jax.capture.allowance import Allowance
 from wipid_jax.errors import WipidError
 
 # A MATLAB cell or struct array is a list, and a struct is a dict.
@@ -24,6 +27,8 @@ def recognise(head: bytes) -> str | None:
     return "npz" if first_member.endswith(b".npy") else None
   if head[124:128] in (b"\x00\x01IM", b"\x01\x00MI"):
     return "mat"
+  if head.startswith(b"\x89HDF\r\n\x1a\n"):
+    return "hdf5"
   return "mat7.3" if head[124:128] in (b"\x00\x02IM", b"\x02\x00MI") else None
 
 
@@ -32,6 +37,8 @@ def load(path: Path, kind: str) -> Variables:
   try:
     with warnings.catch_warnings(action="ignore"):
       return _LOADERS[kind](path)
+  except WipidError:
+    raise
   except Exception as error:  # On damage these libraries raise nearly anything.
     raise WipidError(
       f"This {kind} file cannot be read ({error}). Save plain arrays to it again."
@@ -44,14 +51,17 @@ def _load_npy(path: Path) -> Variables:
 
 def _load_npz(path: Path) -> Variables:
   with path.open("rb") as file, np.load(file) as archive:
+    Allowance(path).spend(sum(member.file_size for member in archive.zip.infolist()))
     return dict(archive)
 
 
 def _load_mat(path: Path) -> Variables:
   import scipy.io
 
+  allowance = Allowance(path)
+  allowance.spend(path.stat().st_size)
   content = path.read_bytes()
-  mat_check.check(content)
+  mat_check.check(content, allowance)
   variables = scipy.io.loadmat(io.BytesIO(content))
   return {k: _from_scipy(v) for k, v in variables.items() if not k.startswith("__")}
 
@@ -65,18 +75,33 @@ def _from_scipy(value: Any) -> Any:
   return list(map(_from_scipy, value.ravel("F"))) if value.dtype == object else value
 
 
-def _load_mat73(path: Path) -> Variables:
+def _load_hdf5(path: Path, *, matlab: bool = False) -> Variables:
   import h5py
 
+  allowance, seen = Allowance(path), set()
+
   def convert(node: Any) -> Any:
+    if node.id in seen:  # Links can form loops.
+      return np.zeros(0)
+    seen.add(node.id)
     if isinstance(node, h5py.Group):
-      return {name: convert(node[name]) for name in node if not name.startswith("#")}
+      links = {n: node.get(n, getlink=True) for n in node if not n.startswith("#")}
+      own = [name for name, link in links.items() if isinstance(link, h5py.HardLink)]
+      return {name: convert(node[name]) for name in own}
+    if not isinstance(node, h5py.Dataset) or node.external or node.is_virtual:
+      return None  # Only this file is read.
     if node.attrs.get("MATLAB_empty") or node.attrs.get("MATLAB_class") == b"char":
       return np.zeros(0)
+    allowance.spend(math.prod(node.shape or ()) * node.dtype.itemsize)
     if h5py.check_ref_dtype(node.dtype):
       return [convert(node.file[reference]) for reference in node[()].flat]
-    array = np.asarray(node).T  # HDF5 shows MATLAB's axes reversed.
-    return array["real"] + 1j * array["imag"] if array.dtype.names else array
+    if node.dtype.names == ("real", "imag"):
+      array = node["real"] + 1j * node["imag"]
+    elif node.dtype.kind in "iufc" and node.shape is not None:
+      array = np.asarray(node)
+    else:
+      return None
+    return array.T if matlab else array  # HDF5 shows MATLAB's axes reversed.
 
   with h5py.File(path, "r", locking=False) as file:
     return convert(file)
@@ -86,5 +111,7 @@ _LOADERS: dict[str, Callable[[Path], Variables]] = {
   "npy": _load_npy,
   "npz": _load_npz,
   "mat": _load_mat,
-  "mat7.3": _load_mat73,
+  "mat7.3": functools.partial(_load_hdf5, matlab=True),
+  "hdf5": _load_hdf5,
 }
+KINDS = _LOADERS.keys()

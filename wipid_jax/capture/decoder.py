@@ -8,7 +8,7 @@ from wipid_jax.capture.packets import Capture
 from wipid_jax.errors import WipidError
 
 MAC_PATTERN = r"(?:[0-9A-Fa-f]{2}:){5}[0-9A-Fa-f]{2}"
-_MOST_STREAMS = 4
+MOST_STREAMS = 4
 
 
 class NotACapture(WipidError):
@@ -20,14 +20,15 @@ class ReadOptions:
   """What a file's content may leave open. Other formats ignore each option.
 
   Attributes:
-    chip: The chip that made a Nexmon capture, such as "43455c0".
-    key: The variable to read from a `.mat` or `.npz` file.
+    chip: The chip that made a Nexmon capture that does not say, such as "43455c0".
+    key: The variable to read from a `.mat`, `.npz` or HDF5 file.
     axes: An array's axes in order, such as "AST": T time, A antennas,
-      S subcarriers, X transmit streams. Where antennas and subcarriers share an
-      axis, commas divide the axes and a number stands for A, as in "3S,T".
-    sender: The MAC address of the one transmitter to keep, for Nexmon and ESP32.
+      S subcarriers, X transmit streams, N samples. Where antennas and subcarriers share
+      an axis, commas divide the axes and a number stands for A, as in "3S,T".
+    sender: The MAC address of the one transmitter to keep, where packets name theirs.
     streams: How many transmit streams to keep; one by default. Each further stream is
       a further set of antennas, which are absent where a packet lacks it.
+    columns: The columns of a table that hold the CSI, counted from 1, such as "2-91".
   """
 
   chip: str | None = None
@@ -35,14 +36,17 @@ class ReadOptions:
   axes: str | None = None
   sender: str | None = None
   streams: int | None = None
+  columns: str | None = None
 
   def overridden(self, given: "ReadOptions") -> Self:
     """With whatever `given` sets."""
     return dataclasses.replace(self, **{k: v for k, v in vars(given).items() if v})
 
   def __post_init__(self) -> None:
-    if self.streams is not None and not 1 <= self.streams <= _MOST_STREAMS:
-      raise WipidError(f"`streams=` is {self.streams}. Use 1 to {_MOST_STREAMS}.")
+    if self.streams is not None and not 1 <= self.streams <= MOST_STREAMS:
+      raise WipidError(f"`streams=` is {self.streams}. Use 1 to {MOST_STREAMS}.")
+    if self.columns is not None and not re.fullmatch(r"\d{1,6}-\d{1,6}", self.columns):
+      raise WipidError(f"`columns={self.columns}` is no range. Write it as 2-91.")
     if self.sender is not None and not re.fullmatch(MAC_PATTERN, self.sender):
       raise WipidError(
         f"`sender={self.sender}` is not a MAC address. Write it as 3c:71:bf:6d:2a:78."

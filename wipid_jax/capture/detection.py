@@ -2,11 +2,21 @@
 
 import dataclasses
 
-from wipid_jax.capture import atheros, esp32, intel, nexmon
+from wipid_jax.capture import (
+  atheros,
+  esp32,
+  feitcsi,
+  intel,
+  nexmon,
+  pcap,
+  picoscenes,
+  tables,
+)
 from wipid_jax.capture.decoder import Decoder, ReadOptions
 from wipid_jax.capture.packets import DAMAGED, Capture, Tally, concatenate
 
-_MOST_HELD = 1 << 15  # Bytes of a stream that is not recognised yet.
+_MOST_HELD = 1 << 17  # Bytes of a stream that is not recognised yet.
+_FIRST_PACKETS = 8  # These show which kind of packet a live stream mostly has.
 
 
 def decoder_for(
@@ -15,17 +25,23 @@ def decoder_for(
   """A fresh decoder for the stream that starts with `head`; None if none fits."""
   decoder: Decoder | None
   streams = options.streams or 1
-  if nexmon.recognises(head):
-    decoder = nexmon.NexmonDecoder(head, options.chip, streams)
+  if layout := pcap.recognise(head):
+    decoder = nexmon.NexmonDecoder(layout, options.chip, streams)
   elif intel.recognises(head):
     decoder = intel.IntelDecoder(live=live, streams=streams)
   else:
-    decoder = atheros.recognise(head, streams) or esp32.recognise(head)
+    decoder = (
+      picoscenes.recognise(head, streams)  # First, since it wraps the next two.
+      or atheros.recognise(head, streams)
+      or feitcsi.recognise(head, streams)
+      or esp32.recognise(head)
+      or tables.recognise(head, options, _FIRST_PACKETS if live else 1)
+    )
   return _OneSender(decoder, options.sender) if decoder and options.sender else decoder
 
 
 class AutoDecoder:
-  """A decoder for live input of any radio, which the first record reveals."""
+  """A decoder for live input of any radio, which the first records reveal."""
 
   def __init__(self, options: ReadOptions | None = None, *, live: bool = True) -> None:
     self._options = options or ReadOptions()
@@ -36,16 +52,20 @@ class AutoDecoder:
   def feed(self, chunk: bytes) -> Capture:
     if self._decoder:
       return self._decoder.feed(chunk)
-    head = self._head + chunk
-    self._decoder = decoder_for(head, self._options, live=self._live)
-    if self._decoder:
-      return self._decoder.feed(head)
+    head, self._head = self._head + chunk, b""
+    if decoder := decoder_for(head, self._options, live=self._live):
+      packets = decoder.feed(head)
+      at_once = packets.format in (intel.NAME, nexmon.NAME)
+      if at_once or len(packets) >= _FIRST_PACKETS or len(head) > _MOST_HELD:
+        self._decoder = decoder
+        return packets
     self._head = head[-_MOST_HELD:]
     return _unrecognised(len(head) - len(self._head))
 
   def finish(self, chunk: bytes = b"") -> Capture:
     fed = self.feed(chunk)
-    rest = self._decoder.finish() if self._decoder else _unrecognised(len(self._head))
+    decoder = self._decoder or decoder_for(self._head, self._options)
+    rest = decoder.finish(self._head) if decoder else _unrecognised(len(self._head))
     return concatenate([fed, rest])
 
 

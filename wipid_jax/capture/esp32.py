@@ -1,174 +1,201 @@
-"""ESP32 text rows: ESP32-CSI-Tool, Espressif's esp-csi, and bare rows of numbers.
+"""ESP32 text rows that end in a list of raw values, or in their base64.
 
-Every row starts with the legacy training field, 64 bins over 20 MHz whatever
-the packet's own width. That is the part read here.
+These come from ESP32-CSI-Tool, Espressif's esp-csi and esp-radar, and users' own
+loggers. Rows with a value in each column are tables.
 """
 
+import base64
+import collections
 import csv
-import itertools
+import math
 import re
-import statistics
 from typing import NamedTuple
 
 import numpy as np
 
+from wipid_jax.capture import esp32_fields, text
 from wipid_jax.capture.clock import Clock
 from wipid_jax.capture.decoder import MAC_PATTERN
-from wipid_jax.capture.packets import ALL_ZERO, DAMAGED, NO_CSI, Capture, Tally
+from wipid_jax.capture.esp32_fields import NAME
+from wipid_jax.capture.packets import DAMAGED, NO_CSI, Capture, Tally
 
-NAME = "esp32"
-_VALUES = 128  # 64 bins, each an imaginary and then a real part.
-_ROW_SIZES = {128, 256, 376, 380, 384, 612}  # With further training fields.
-_INT8 = frozenset(range(-128, 128))
+TAG = "CSI_DATA"
 _LONGEST_LINE = 8192
-
-_CARRIERS = np.r_[-26:0, 1:27]
-_CENTRED_BINS = _CARRIERS + 32
-# In FFT order carrier 1 is overwritten by a status word; its neighbour stands in.
-_FFT_BINS = np.where(_CARRIERS == 1, 2, _CARRIERS % 64)
-
-_MAC = re.compile(MAC_PATTERN.encode())
-_TAGGED = re.compile(
-  rb"(?P<mac>%b)[\"' ]*(?P<comma>[,;\t|])(?P<fields>[^\[:]*)\[(?P<values>[^\[\]]*)\]"
-  % _MAC.pattern
-)
-_PART_OF_A_ROW = re.compile(rb"^\W*CSI_DATA|(?:\d[ ,;\t]+-?\d*){16}")
-_TO_SPACES = bytes.maketrans(b",;|\"'[]", b" " * 7)
+_SAMPLED_LINES = 400
+_LIST = re.compile(r"\[([-\d\s.,;|]{100,})\]")
+_BASE64 = re.compile(r"[,;\t|] *\"?([A-Za-z0-9+/]{68,}={0,2})[\" ]*$")
+_MAC = re.compile(MAC_PATTERN)
+_PART_OF_A_ROW = re.compile(rf"^\W*{TAG}|(?:\d[ ,;\t]+-?\d*){{16}}")
+_TO_SPACES = str.maketrans(",;|", "   ")
 
 
 class _Row(NamedTuple):
-  values: list[float]
-  microseconds: int | None = None
-  sender: int | None = None
+  """`time` is a counter of 32 bits if `counted`. `wall` is a date, as a Unix time."""
+
+  values: np.ndarray
+  sender: int | None
+  time: float
+  counted: bool
+  wall: float
 
   @property
-  def kind(self) -> str:
-    if self.sender is not None:
-      return "tagged"
-    return "bare" if self.microseconds is None else "timed"
+  def kind(self) -> tuple[bool, ...]:
+    """A row that lacks the others' time or address is what a cut left of one."""
+    return self.sender is None, math.isnan(self.time), self.counted
+
+
+class _Parser:
+  """Reads rows by the last header, where that fits, or as the firmware orders them."""
+
+  def __init__(self) -> None:
+    self._names: list[str] = []
+    self._time_columns: list[int] = []
 
   @property
-  def in_fft_order(self) -> bool:
-    """Whether the guard band is in the middle. It can move within a file."""
-    return not any(self.values[2 * 29 : 2 * 36])
+  def time_name(self) -> str:
+    return self._names[self._time_columns[0]] if self._time_columns else ""
 
-  @property
-  def centred(self) -> bool:
-    return not any(self.values[2 * 2 : 2 * 4] + self.values[2 * 61 :])
+  def parse(self, line: str) -> _Row | str:
+    """A line's row, or the reason why it has none."""
+    try:
+      if found := _values(line):
+        return self._row(line, *found)
+      if _PART_OF_A_ROW.search(line):
+        return DAMAGED
+      if len(names := _cells(line)) > 1 and (columns := text.time_columns(names)):
+        self._names, self._time_columns = names, columns
+    except (ValueError, csv.Error):
+      return DAMAGED
+    return NO_CSI
+
+  def _row(self, line: str, values: np.ndarray, span: tuple[int, int]) -> _Row:
+    # A row that was cut short may run into the next, and a terminal may add a time.
+    start = line.rfind(TAG, 0, span[0])
+    start = start if start > 0 and line.count(TAG) + line.count("[") > 2 else 0
+    cells = _cells(line[start : span[0]] + "list" + line[span[1] :])
+    macs = [i for i, cell in enumerate(cells) if _MAC.fullmatch(cell.strip("\"' "))]
+    sender = int(re.sub(r"\W", "", cells[macs[-1]]), 16) if macs else None
+    wall = next(filter(math.isfinite, map(_wall_clock, cells)), math.nan)
+    if len(cells) == len(self._names):
+      cell, counted = cells[self._time_columns[0]], text.is_counter(self.time_name)
+    elif macs and (column := _counter_column(cells, macs[-1])):
+      cell, counted = cells[column], True
+    else:
+      return _Row(values, sender, wall, False, wall)
+    time = _counter(cell) if counted else text.moment(cell)
+    return _Row(values, sender, time, counted, wall)
+
+
+def _values(line: str) -> tuple[np.ndarray, tuple[int, int]] | None:
+  """A line's raw values, and where they stand."""
+  if match := _LIST.match(line, max(line.rfind("[", 0, line.rfind("]")), 0)) or (
+    _LIST.search(line)
+  ):
+    return np.array(match[1].translate(_TO_SPACES).split(), float), match.span()
+  if TAG in line and (match := _BASE64.search(line)):
+    values = np.frombuffer(base64.b64decode(match[1]), np.int8)
+    return values.astype(float), match.span(1)
+  return None
+
+
+def _cells(line: str) -> list[str]:
+  delimiter = max(";\t|,", key=line.count)
+  return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+
+
+def _counter_column(cells: list[str], mac: int) -> int | None:
+  """After the address, the C5, C6 and C61 print 11 fields; others print 20 or more."""
+  fields = next((i for i, c in enumerate(cells[mac + 1 :]) if "list" in c), 0)
+  return mac + 7 if fields == 11 else mac + 16 if fields >= 20 else None
+
+
+def _counter(cell: str) -> int:
+  """A spreadsheet may group its digits, or add a decimal zero."""
+  return int(re.sub(r"[.,]0$|[^-\dE]", "", cell.strip(), flags=re.ASCII)) % 2**32
+
+
+def _wall_clock(cell: str) -> float:
+  """The Unix time that a cell plainly is; else NaN. A counter has no fraction."""
+  if len(cell) < 12 or not (unit := text.unix_unit(value := text.moment(cell))):
+    return math.nan
+  return value * unit / 1e6
 
 
 def recognise(head: bytes) -> "Esp32Decoder | None":
   """A decoder for the commonest kind of row in `head`, if it has any, sound or not."""
-  lines = [line[-_LONGEST_LINE:] for line in head.splitlines()]
-  # The last line may be unfinished, and so look like another kind.
-  rows = (row for row in map(_parse, lines[:-1]) if isinstance(row, _Row))
-  if kinds := [row.kind for row in itertools.islice(rows, 20)]:
-    return Esp32Decoder(statistics.mode(kinds))
-  tagged = any(
-    b"CSI_DATA" in line and b"]" in line and _MAC.search(line) for line in lines
-  )
-  return (
-    Esp32Decoder()
-    if tagged or (lines and isinstance(_parse(lines[-1]), _Row))
-    else None
-  )
+  lines, _ = text.Lines(_LONGEST_LINE).split(head, final=True)
+  parser = _Parser()
+  listed = [line for line in lines if "]" in line or TAG in line][:_SAMPLED_LINES]
+  parsed = map(parser.parse, [*filter(_may_be_header, lines[:50]), *listed])
+  rows = [row for row in parsed if isinstance(row, _Row)]
+  rows = [row for row in rows if len(row.values) in esp32_fields.SIZES]
+  tagged = any(TAG in line and "]" in line and _MAC.search(line) for line in listed)
+  if tagged or any(esp32_fields.are_raw(row.values) for row in rows):
+    return Esp32Decoder(rows, parser.time_name)
+  return None
 
 
-def _parse(line: bytes) -> _Row | str:
-  """A line's row, or the reason why it has none."""
-  try:
-    tagged = _TAGGED.search(line) if b":" in line else None
-    row = _tagged_row(tagged) if tagged else _bare_row(line)
-  except (ValueError, csv.Error):
-    return DAMAGED if _PART_OF_A_ROW.search(line) else NO_CSI
-  if not _INT8.issuperset(row.values):
-    return DAMAGED
-  if not any(row.values[4:]):
-    return ALL_ZERO
-  return row if row.in_fft_order != row.centred else "in an unknown bin order"
-
-
-def _tagged_row(match: re.Match[bytes]) -> _Row:
-  text, comma = match["fields"].decode(errors="replace"), match["comma"].decode()
-  *fields, _ = next(csv.reader([text], delimiter=comma, skipinitialspace=True))
-  words = match["values"].translate(_TO_SPACES).split()
-  # After the address, the C5 and C6 print 11 fields; other chips print 20 or more.
-  if len(words) not in _ROW_SIZES or (len(fields) != 11 and len(fields) < 20):
-    raise ValueError("Not a whole row.")
-  # A spreadsheet may group the digits, or add a decimal zero.
-  counter = re.sub(
-    r"[.,]0$|[.,'\s]", "", fields[6 if len(fields) == 11 else 15].strip()
-  )
-  sender = int(match["mac"].replace(b":", b""), 16)
-  return _Row(list(map(float, words[:_VALUES])), int(counter) % 2**32, sender)
-
-
-def _bare_row(line: bytes) -> _Row:
-  if b";" in line or b"\t" in line:  # Then a comma is a decimal mark.
-    line = line.replace(b",", b".")
-  words = line.removeprefix(b"\xef\xbb\xbf").translate(_TO_SPACES).split()
-  if len(words) == _VALUES:
-    return _Row(list(map(float, words)))
-  if len(words) == _VALUES + 1 and 1e9 <= (unix_time := float(words.pop())) < 1e10:
-    return _Row(list(map(float, words)), round(unix_time * 1e6))
-  raise ValueError("Not a whole row.")
+def _may_be_header(line: str) -> bool:
+  return "]" not in line and not line.startswith(TAG)
 
 
 class Esp32Decoder:
-  """Decodes rows into raw CSI, `[P, 1, 52]`, lowest frequency first."""
+  """Decodes rows into raw CSI, `[P, 1, S]`, of the commonest kind among `sample`."""
 
-  def __init__(self, kind: str | None = None) -> None:
-    """`kind` is "tagged", "timed" or "bare"; by default, that of the first row."""
-    self._held = b""
-    self._kind = kind
-    self._counter, self._unix_time = Clock(), Clock(wraps=False)
+  def __init__(self, sample: list[_Row], time_name: str) -> None:
+    self._lines, self._parser = text.Lines(_LONGEST_LINE), _Parser()
+    self._mangled = esp32_fields.is_mangled([row.values for row in sample])
+    kinds = collections.Counter(
+      (row.kind, len(csi))
+      for row in sample
+      if not isinstance(csi := self._carriers(row), str)
+    )
+    self._kind = max(kinds, key=kinds.__getitem__, default=None)
+    self._unit = text.unit_of(np.array([row.time for row in sample]), time_name)
+    self._clocks = {True: Clock(), False: Clock(wraps=False)}
+    self._began: float | None = None
 
   def feed(self, chunk: bytes) -> Capture:
-    *lines, held = (self._held + chunk).replace(b"\r", b"\n").split(b"\n")
-    skipped = Tally()
-    self._held = _end_of(held, skipped)
-    return self._decode(lines, skipped)
+    return self._decode(*self._lines.split(chunk))
 
   def finish(self, chunk: bytes = b"") -> Capture:
-    return self.feed(chunk + b"\n")
+    return self._decode(*self._lines.split(chunk, final=True))
 
-  def _decode(self, lines: list[bytes], skipped: Tally) -> Capture:
-    rows = []
-    for line in (_end_of(line, skipped) for line in lines if line):
-      row = self._like_the_others(_parse(line))
-      if isinstance(row, _Row):
+  def _decode(self, lines: list[str], skipped: Tally) -> Capture:
+    rows, packets = [], []
+    for line in lines:
+      row = self._parser.parse(line)
+      csi = row if isinstance(row, str) else self._like_the_others(row)
+      if isinstance(csi, str):
+        skipped.add(csi, 1, 0 if csi == NO_CSI else len(line))
+      elif isinstance(row, _Row):
         rows.append(row)
-      else:
-        skipped.add(row, 1, 0 if row == NO_CSI else len(line))
+        packets.append(csi)
     if not rows:
-      return Capture.empty(1, len(_CARRIERS), format=NAME, radio=NAME, skipped=skipped)
-    clock = self._counter if self._kind == "tagged" else self._unix_time
+      return Capture.empty(format=NAME, radio=NAME, skipped=skipped)
+    first, times = rows[0], np.nan_to_num([row.time for row in rows])
+    ticks = text.microseconds(times, 1 if first.counted else self._unit)
+    time = self._clocks[first.counted].seconds(ticks)
+    if self._began is None and not math.isnan(first.wall):
+      self._began = first.wall - float(time[0])
     return Capture.from_array(
-      _csi(rows),
-      time=clock.seconds(np.array([row.microseconds or 0 for row in rows])),
-      began=clock.began,
-      bandwidth=20,
-      sender=None if rows[0].sender is None else np.array([r.sender for r in rows]),
+      np.stack(packets)[:, None],
+      time=time,
+      began=self._began,
+      bandwidth=esp32_fields.bandwidth_of(len(packets[0])),
+      sender=None if first.sender is None else np.array([r.sender for r in rows]),
       format=NAME,
       radio=NAME,
       skipped=skipped,
     )
 
-  def _like_the_others(self, row: _Row | str) -> _Row | str:
-    """A row that lacks the others' time or address is what a cut left of one."""
-    if isinstance(row, str):
-      return row
-    self._kind = self._kind or row.kind
-    return row if row.kind == self._kind else DAMAGED
+  def _carriers(self, row: _Row) -> np.ndarray | str:
+    return esp32_fields.carriers(row.values, mangled=self._mangled)
 
-
-def _end_of(line: bytes, skipped: Tally) -> bytes:
-  skipped.add(DAMAGED, size=max(len(line) - _LONGEST_LINE, 0))
-  return line[-_LONGEST_LINE:]
-
-
-def _csi(rows: list[_Row]) -> np.ndarray:
-  values = np.array([row.values for row in rows], np.float32)
-  bins = values[:, 1::2] + 1j * values[:, ::2]
-  in_fft_order = np.array([[row.in_fft_order] for row in rows])
-  return np.where(in_fft_order, bins[:, _FFT_BINS], bins[:, _CENTRED_BINS])[:, None]
+  def _like_the_others(self, row: _Row) -> np.ndarray | str:
+    if isinstance(csi := self._carriers(row), str):
+      return csi
+    kind, count = self._kind = self._kind or (row.kind, len(csi))
+    if row.kind != kind:
+      return DAMAGED
+    return csi if len(csi) == count else "of another training field"

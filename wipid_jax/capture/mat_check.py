@@ -9,6 +9,8 @@ import struct
 import zlib
 from collections.abc import Iterator
 
+from wipid_jax.capture.allowance import Allowance
+
 _MATRIX, _COMPRESSED = 14, 15
 _DATA_TYPES = {1, 2, 3, 4, 5, 6, 7, 9, 12, 13, 16, 17, 18}
 _CELL, _CHAR, _SPARSE, _LAST_NUMERIC = 1, 4, 5, 15
@@ -17,12 +19,16 @@ _COMPLEX_FLAG = 0x800
 _Element = tuple[int, memoryview]
 
 
-def check(content: bytes) -> None:
+def check(content: bytes, allowance: Allowance) -> None:
   """Raises ValueError, or an error of `struct` or `zlib`, if `content` is unsound."""
   order = "<" if content[126:128] == b"IM" else ">"
   for kind, body in _elements(memoryview(content)[128:], order):
     if kind == _COMPRESSED:
-      kind, body = next(_elements(memoryview(zlib.decompress(body)), order))
+      tag = zlib.decompressobj().decompress(body, 8)
+      size = 8 + struct.unpack(order + "II", tag)[1]
+      allowance.spend(size)
+      unpacked = zlib.decompressobj().decompress(body, size)
+      kind, body = next(_elements(memoryview(unpacked), order))
     _check_element(kind, body, order)
 
 
@@ -64,5 +70,7 @@ def _has_its_parts(parts: list[_Element], order: str) -> bool:
   if array_class < _CHAR:
     fieldless = array_class != _CELL and math.prod(sizes) == 1
     return math.prod(sizes) <= matrices or fieldless
+  if array_class != _SPARSE and math.prod(sizes) > len(parts[-1][1]) + 1024:
+    return False  # SciPy would fill a text of that size with spaces.
   values = (3 if array_class == _SPARSE else 1) + bool(flags & _COMPLEX_FLAG)
   return not matrices and len(parts) == 3 + values

@@ -1,7 +1,6 @@
-"""pcap files of Nexmon CSI: one UDP frame for each core and stream of a packet."""
+"""Nexmon CSI: one UDP datagram for each core and stream of a packet."""
 
 import dataclasses
-import re
 import struct
 from typing import Any, NamedTuple
 
@@ -19,6 +18,7 @@ from wipid_jax.capture.packets import (
   Tally,
   as_antennas,
 )
+from wipid_jax.capture.pcap import Pcap
 from wipid_jax.errors import WipidError
 
 NAME = "nexmon"
@@ -27,14 +27,14 @@ NAME = "nexmon"
 class _Chip(NamedTuple):
   cores: int
   bits: range  # How many of a value's 32 bits are in use.
-  version: int | None = None  # The version field in this chip's public captures.
+  numbers: tuple[int, ...]  # What its firmware writes in the header's chip field.
 
 
 CHIPS = {
-  "4339": _Chip(1, range(31, 33)),
-  "43455c0": _Chip(1, range(31, 33), 0x0065),
-  "4358": _Chip(2, range(24), 0xDEAD),
-  "4366c0": _Chip(4, range(24, 31), 0x006A),
+  "4339": _Chip(1, range(31, 33), (1,)),
+  "43455c0": _Chip(1, range(31, 33), (101,)),
+  "4358": _Chip(2, range(24), (3, 0xDEAD)),
+  "4366c0": _Chip(4, range(24, 31), (106,)),
 }
 # By MHz: the first and last carrier on each side, and the pilots between them.
 _CARRIERS = {
@@ -43,16 +43,9 @@ _CARRIERS = {
   80: (2, 122, (11, 39, 75, 103)),
 }
 _BANDWIDTHS = {64: 20, 128: 40, 256: 80}  # MHz, by the number of bins.
-# By a pcap's first bytes: its byte order, and its clock's ticks in a microsecond.
-_MAGICS = {
-  b"\xd4\xc3\xb2\xa1": ("<", 1),
-  b"\xa1\xb2\xc3\xd4": (">", 1),
-  b"\x4d\x3c\xb2\xa1": ("<", 1000),
-  b"\xa1\xb2\x3c\x4d": (">", 1000),
-}
-_LINK_SIZES = {1: 14, 113: 16, 276: 20}  # Ethernet, and `tcpdump -i any` old and new.
-_FILE_HEADER, _IP_HEADER, _UDP_HEADER, _LONGEST_FRAME = 24, 20, 8, 1 << 18
-_CSI_HEADER = struct.Struct("<4x6sHBB2xH")
+_HEADER = struct.Struct("<4x6sHBB2xH")
+# Forks for chips of one core, known by their size: that of 2018, and nexmonster's plus.
+_SHORT_HEADER, _LONG_HEADER = 14, 44
 
 
 def data_carriers(bandwidth: int) -> np.ndarray:
@@ -60,11 +53,6 @@ def data_carriers(bandwidth: int) -> np.ndarray:
   first, last, pilots = _CARRIERS[bandwidth]
   upper = np.setdiff1d(np.arange(first, last + 1), pilots)
   return np.concatenate([-upper[::-1], upper])
-
-
-def recognises(head: bytes) -> bool:
-  """Whether `head` holds a pcap's file header."""
-  return head[:4] in _MAGICS and len(head) >= _FILE_HEADER
 
 
 @dataclasses.dataclass(frozen=True)
@@ -76,64 +64,41 @@ class _Row:
   sequence: int
   core: int
   stream: int
-  version: int
+  chip: int
   bandwidth: int
   values: bytes
 
 
-class _Pcap:
-  signature = re.compile(rb"\x15\x7c....\x11\x11", re.DOTALL)  # Port 5500; magic.
-
-  def __init__(self, head: bytes) -> None:
-    order, self._ticks = _MAGICS[head[:4]]
-    self._fields = struct.Struct(order + "4I")
-    (link,) = struct.unpack_from(order + "I", head, 20)
-    if link not in _LINK_SIZES:
-      raise WipidError(
-        f"This pcap has link type {link}, which carries no Nexmon CSI. "
-        "Capture with `tcpdump -i wlan0 dst port 5500`."
-      )
-    self._udp_at = self._fields.size + _LINK_SIZES[link] + _IP_HEADER
-    self.signature_at = self._udp_at + 2
-    self.header_size = self._udp_at + _UDP_HEADER + 2
-
-  def size(self, header: bytes) -> int | None:
-    if len(header) < self._fields.size:
-      return None
-    _, fraction, kept, sent = self._fields.unpack_from(header)
-    sound = fraction <= 10**6 * self._ticks and 0 < kept <= sent <= _LONGEST_FRAME
-    return self._fields.size + kept if sound else None
-
-  def row(self, record: bytes) -> _Row | str:
-    """A record's CSI, or the reason why it has none."""
-    if not self.signature.match(record, self.signature_at):
-      return NO_CSI
-    (udp_size,) = struct.unpack_from(">H", record, self._udp_at + 4)
-    # Some firmware appends a few bytes, so round down to a multiple of 64 bins.
-    bins = (udp_size - _UDP_HEADER - _CSI_HEADER.size) // 256 * 64
-    if bins not in _BANDWIDTHS:
-      return DAMAGED
-    payload = record[self._udp_at + _UDP_HEADER :]
-    values = payload[_CSI_HEADER.size :][: 4 * bins]
-    if len(values) < 4 * bins:
-      return CUT
-    seconds, fraction, _, _ = self._fields.unpack_from(record)
-    sender, sequence, low, high, version = _CSI_HEADER.unpack_from(payload)
-    stream, core = divmod((low | high) & 0x3F, 8)  # Firmwares differ in which byte.
-    time = seconds * 10**6 + fraction // self._ticks
-    address = int.from_bytes(sender, "big")
-    return _Row(
-      time, address, sequence, core, stream, version, _BANDWIDTHS[bins], values
-    )
+def _row(microseconds: int, payload: bytes, size: int) -> _Row | str:
+  """A datagram's CSI, or the reason why it has none. It was sent with `size` bytes."""
+  bins = size // 256 * 64
+  if bins not in _BANDWIDTHS:
+    return DAMAGED
+  if len(payload) < min(size, 4 * bins + _LONG_HEADER):
+    return CUT
+  sender, sequence, low, high, chip = _HEADER.unpack_from(payload)
+  stream, core = divmod((low | high) & 0x3F, 8)  # Firmwares differ in which byte.
+  start, rest = _HEADER.size, size % 256  # Some firmware appends a few bytes.
+  if rest in (_SHORT_HEADER, _SHORT_HEADER - 4):  # Its last bin may be missing.
+    start, core, stream, chip = _SHORT_HEADER, 0, 0, CHIPS["4339"].numbers[0]
+  elif rest in (_LONG_HEADER, _LONG_HEADER + 4):
+    start, core, stream = _LONG_HEADER, 0, 0
+    chip = int.from_bytes(payload[start - 2 : start], "little")
+  elif not start <= rest < _LONG_HEADER:
+    return f"of {size:,} bytes, a size that no known firmware sends"
+  values = payload[start:size][: 4 * bins].ljust(4 * bins, b"\0")
+  address = int.from_bytes(sender, "big")
+  return _Row(
+    microseconds, address, sequence, core, stream, chip, _BANDWIDTHS[bins], values
+  )
 
 
 class NexmonDecoder:
-  """Decodes a pcap that starts with `head` into `[P, cores of the chip, carriers]`."""
+  """Decodes a pcap into `[P, cores of the chip, carriers]`."""
 
-  def __init__(self, head: bytes, chip: str | None, streams: int = 1) -> None:
-    self._streams = streams
-    self._pcap = _Pcap(head)
-    self._walker = RecordWalker(self._pcap, preamble=_FILE_HEADER)
+  def __init__(self, pcap: Pcap, chip: str | None, streams: int = 1) -> None:
+    self._pcap, self._streams = pcap, streams
+    self._walker = RecordWalker(pcap, preamble=pcap.preamble)
     self._clock = Clock(wraps=False)
     self._chip = (chip or "").lower().removeprefix("bcm")
     self._reader: Any = None
@@ -152,7 +117,8 @@ class NexmonDecoder:
     """The packets that `records` complete."""
     packets = []
     for record in records:
-      row = self._checked(self._pcap.row(record))
+      datagram = self._pcap.datagram(record)
+      row = self._checked(_row(*datagram)) if datagram else NO_CSI
       if isinstance(row, str):
         skipped.add(row, 1, 0 if row == NO_CSI else len(record))
         continue
@@ -170,7 +136,7 @@ class NexmonDecoder:
     if self._reader is None:
       import csiread
 
-      _check_chip(self._chip, row)
+      self._chip = _chip_of(row, self._chip)
       self._reader = csiread.Nexmon(None, self._chip, row.bandwidth)
     if row.bandwidth != self._reader.bw:
       return OTHER_WIDTH
@@ -200,14 +166,13 @@ class NexmonDecoder:
       np.complex64,
     )
     # csiread knows only the older header, which is all magic where the RSSI now is.
-    header = b"\x11" * _CSI_HEADER.size
+    header = b"\x11" * _HEADER.size
     for packet, rows in zip(csi, packets, strict=True):
       for row in rows:
         if row.stream < self._streams:
-          self._reader.pmsg(header + row.values)
-          packet[row.stream, row.core] = self._reader.csi[
-            0, carriers
-          ]  # Bins are in FFT order.
+          self._reader.pmsg(header + _words(row, self._chip).tobytes())
+          # Bins are in FFT order.
+          packet[row.stream, row.core] = self._reader.csi[0, carriers]
     return csi
 
 
@@ -216,15 +181,36 @@ def _of_another_packet(row: _Row, earlier: _Row) -> bool:
   return repeats or (row.sender, row.sequence) != (earlier.sender, earlier.sequence)
 
 
-def _check_chip(chip: str, row: _Row) -> None:
-  """The wrong chip decodes to plausible nonsense, and no field names the chip."""
-  likely = next((name for name in CHIPS if CHIPS[name].version == row.version), None)
+def _words(row: _Row, chip: str) -> np.ndarray:
+  """A row's bins without the three status words that newer firmware writes over them.
+
+  One lies on a carrier, for which a neighbour stands in. They must go before csiread
+  scales a row by its largest value.
+  """
+  words = np.frombuffer(row.values, "<u4").copy()
+  status, carrier, neighbour = (
+    (slice(28, 31), 28, 27) if row.bandwidth == 20 else (slice(0, 3), 2, 3)
+  )
+  if (bits := CHIPS[chip].bits[-1]) == 32:  # Pairs of 14 bits.
+    foreign = np.abs(words[status].view(np.int16).astype(int)) > 2**13
+  else:
+    foreign = words[status] >= 2**bits
+  if foreign.any():
+    words[status] = 0
+    words[carrier] = words[neighbour]
+  return words
+
+
+def _chip_of(row: _Row, given: str) -> str:
+  """That `given`, or the header's. The wrong chip decodes to plausible nonsense."""
+  named = next((name for name in CHIPS if row.chip in CHIPS[name].numbers), None)
   advice = f"Pass `chip=` with one of {', '.join(CHIPS)}"
-  advice += f"; its version field suggests `chip={likely}`." if likely else "."
-  if not chip:
-    raise WipidError(f"A Nexmon capture does not say which chip made it. {advice}")
+  advice += f"; its header says `chip={named}`." if named else "."
+  if not (chip := given or named):
+    raise WipidError(f"Its header names no known chip ({row.chip:#x}). {advice}")
   if chip not in CHIPS:
     raise WipidError(f"There is no Nexmon chip {chip!r}. {advice}")
-  words = np.frombuffer(row.values, "<u4")[data_carriers(row.bandwidth)]
-  if chip != likely and int(words.max()).bit_length() not in CHIPS[chip].bits:
+  words = _words(row, chip)[data_carriers(row.bandwidth)]
+  if chip != named and int(words.max()).bit_length() not in CHIPS[chip].bits:
     raise WipidError(f"Its values are not packed as chip {chip} packs them. {advice}")
+  return chip

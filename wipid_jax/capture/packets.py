@@ -165,6 +165,7 @@ def as_antennas(values: np.ndarray, streams: int) -> np.ndarray:
 def packet_rate(time: np.ndarray) -> float | None:
   """Packets a second, from `[P]` times; None where the clock stands still."""
   steps = np.diff(time)
+  steps = steps[np.abs(steps - BREAK_S) > 1e-9]  # A break is no reading of a clock.
   if not steps.any():
     return None
   # A clock coarser than the packets makes most steps zero.

@@ -7,9 +7,11 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from wipid_jax.capture.packets import Capture, Tally, concatenate, packet_rate
+from wipid_jax.wording import name_some
 
 MAX_GAP_S = 2.0  # No window spans a longer pause.
 _SAMPLE_PACKETS = 4096
+_STATUS_LEVEL = 8.0
 _BURSTY = 2.0  # The ratio of the median rate to the mean rate.
 
 
@@ -57,7 +59,7 @@ class Survey:
 
   @property
   def duration_s(self) -> float | None:
-    return float(self.time[-1] - self.time[0]) or None
+    return float(self.time[-1] - self.time[0]) if self.rate_hz else None
 
   @property
   def gaps(self) -> np.ndarray:
@@ -120,12 +122,30 @@ class Survey:
       yield "Every packet is the same, which no real channel gives. Check the logger."
     if (amplitude < 0).any():
       yield "Some values are negative, so they are not linear amplitudes."
+    if warning := odd_subcarriers(amplitude):
+      yield warning
     levels = amplitude.mean(axis=(0, 1))
     if (faint := np.mean(levels < np.percentile(levels, 90) / 20)) > 0.25:
       yield (
         f"{faint:.0%} of the subcarriers hold only noise. The sender may use a "
         "narrower channel than the receiver listens on."
       )
+
+
+def odd_subcarriers(amplitude: np.ndarray) -> str | None:
+  """A warning of null and status bins among packets `[P, A, S]`, if there are any."""
+  rows = amplitude[amplitude.any(axis=2)]
+  if len(rows) < 8:
+    return None
+  low, level, high = np.percentile(np.abs(rows), [5, 50, 95], axis=0)
+  odd = (low == high) | (level > _STATUS_LEVEL * np.percentile(level, 80))
+  if not odd.any() or odd.all():
+    return None
+  return (
+    f"Subcarriers {name_some(map(str, np.flatnonzero(odd)), 12)} (from 0) never "
+    "change, or tower over the rest: they look like null bins or status words, and not "
+    "CSI. Remove them, or use the radio's own file."
+  )
 
 
 def _mixes(piece: Capture) -> dict[str, dict[str, int]]:

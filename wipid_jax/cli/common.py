@@ -1,5 +1,6 @@
 """The flags that several commands share, and how commands speak."""
 
+import dataclasses
 import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING
 from absl import flags
 
 from wipid_jax.capture import ReadOptions
+from wipid_jax.capture.axes import LETTERS
 from wipid_jax.cli import runtime
 from wipid_jax.config import DEFAULT_FALSE_ACCEPT_RATE
 from wipid_jax.errors import WipidError
@@ -37,11 +39,13 @@ def complain(error: Exception) -> None:
 def define_reading(values: flags.FlagValues) -> None:
   """Adds the fields of `ReadOptions`."""
   for name, about in {
-    "chip": "The chip of a Nexmon capture: 4339, 43455c0, 4358 or 4366c0.",
-    "key": "The variable to read from a .mat or .npz file that has several.",
-    "axes": "An array's axes in order, such as AST: T time, A antennas, "
-    "S subcarriers, X transmit streams. 3S,T is 3 antennas' subcarriers by time.",
-    "sender": "Keep one transmitter of a Nexmon or ESP32 capture, by MAC address.",
+    "chip": "The chip of a Nexmon capture whose header names none: 4339, 43455c0, "
+    "4358 or 4366c0.",
+    "key": "The variable to read from a .mat, .npz or HDF5 file that has several.",
+    "axes": f"An array's axes in order, such as AST: {LETTERS}. 3S,T is 3 antennas' "
+    "subcarriers by time.",
+    "columns": "The columns of a table that hold the CSI, counted from 1, as in 2-91.",
+    "sender": "Keep one transmitter of a capture that mixes several, by MAC address.",
   }.items():
     flags.DEFINE_string(name, None, about, flag_values=values)
   about = "How many transmit streams to keep, as further antennas; one by default."
@@ -49,9 +53,8 @@ def define_reading(values: flags.FlagValues) -> None:
 
 
 def reading(values: flags.FlagValues) -> ReadOptions:
-  return ReadOptions(
-    values.chip, values.key, values.axes, values.sender, values.streams
-  )
+  fields = dataclasses.fields(ReadOptions)
+  return ReadOptions(**{field.name: values[field.name].value for field in fields})
 
 
 def define_run(values: flags.FlagValues) -> None:

@@ -5,6 +5,7 @@ adds its flags, and `run(values, paths)` does the work and may return a status.
 One that takes positional arguments sets `TAKES_PATHS`.
 """
 
+import errno
 import importlib
 import os
 import re
@@ -13,11 +14,9 @@ import sys
 import textwrap
 from collections.abc import Sequence
 from types import ModuleType
-from typing import NoReturn
 
 from absl import flags
 
-from wipid_jax.cli import common
 from wipid_jax.errors import WipidError
 
 COMMANDS = {
@@ -87,21 +86,36 @@ def run(arguments: Sequence[str]) -> int:
     if name not in COMMANDS:
       raise WipidError(f"There is no command {name!r}.\n\n{_overview()}")
     return _run_command(name, importlib.import_module(f"wipid_jax.cli.{name}"), rest)
-  except BrokenPipeError:
-    # The reader left, as `head` does; the exit's flush must not fail again.
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    return 1
-  except (WipidError, OSError) as error:
-    common.complain(error)
-    return 1
-  except KeyboardInterrupt:
-    print("\nwipid: interrupted.", file=sys.stderr)
-    return 130
+  except WipidError as error:
+    return _complain(str(error))
+  except MemoryError:
+    return _complain("Out of memory. Close other programs, or use less data.")
+  except Exception as error:
+    # Orbax reports a full disk as a ValueError that quotes the system.
+    if os.strerror(errno.ENOSPC) in str(error):
+      return _complain("The disk is full. Free some space, and repeat the command.")
+    if isinstance(error, BrokenPipeError) or not isinstance(error, OSError):
+      raise
+    return _complain(str(error))
 
 
-def main() -> NoReturn:
+def _complain(message: str) -> int:
+  from wipid_jax.wording import as_flags
+
+  print(f"wipid: {as_flags(message)}", file=sys.stderr)
+  return 1
+
+
+def main() -> int:
   # A name that the terminal's encoding lacks must not end a command.
   sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
   # An exit, unlike the default, lets a command delete what it has half written.
   signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-  sys.exit(run(sys.argv[1:]))
+  try:
+    status = run(sys.argv[1:])
+    sys.stdout.flush()
+  except OSError as error:
+    # The exit's own flush must not fail again. A reader may leave, as `head` does.
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    status = 1 if isinstance(error, BrokenPipeError) else _complain(str(error))
+  return status

@@ -4,6 +4,7 @@ Axes: P packets, N windows, A antennas, S subcarriers, T packets in a window.
 """
 
 import json
+import math
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,6 +16,7 @@ from numpy.typing import ArrayLike
 
 from wipid_jax import storage
 from wipid_jax.capture import packet_rate
+from wipid_jax.capture.allowance import Allowance
 from wipid_jax.data.profile import Reading
 from wipid_jax.data.segments import PARTS, Segment
 from wipid_jax.data.windows import Batch
@@ -119,12 +121,16 @@ def read(path: Path) -> dict[str, Any]:
     )
   try:
     with np.load(path) as file:
+      unpacked = sum(member.file_size for member in file.zip.infolist())
+      Allowance(path, most=math.inf).spend(unpacked)
       columns = {name: file[name] for name in (*_TEXT, *_NUMBERS) if name in file}
       stored = {
         name: file[name].item() for name in (*_ABOUT, "version") if name in file
       }
       csi, time = file["csi"], file.get("packet_time")
       about = about_from(stored)
+  except WipidError as error:
+    raise WipidError(f"{path}: {error}") from None
   except (ValueError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
     raise WipidError(
       f"{path} cannot be read ({error}). Save it again, with labels as plain strings."

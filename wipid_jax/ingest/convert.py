@@ -9,6 +9,7 @@ import tqdm
 
 from wipid_jax import storage
 from wipid_jax.capture import ReadOptions
+from wipid_jax.capture.survey import odd_subcarriers
 from wipid_jax.data.dataset import Dataset, is_npz
 from wipid_jax.data.simulate import MARKER
 from wipid_jax.errors import WipidError
@@ -21,7 +22,7 @@ from wipid_jax.wording import name_some
 
 # The network's strides need this many packets.
 MIN_WINDOW = 16
-_CAPTURE_SUFFIXES = {".dat", ".pcap", ".mat"}
+_CAPTURE_SUFFIXES = {".dat", ".pcap", ".pcapng", ".csi", ".mat", ".h5"}
 _STRAY = "not captures"
 
 
@@ -71,12 +72,14 @@ def convert(
       given_shows=chosen.shows,
       simulated=simulated,
     )
+    odd = odd_subcarriers(dataset.amplitude[:: len(dataset.time) // 1000 + 1])
+    notes = listing.notes + ([odd] if odd else [])
     if is_npz(out):
       dataset.save(out)
     else:
       dataset.write_manifest(folder)
   dataset = dataclasses.replace(dataset, path=out)
-  return Conversion(out, dataset, outcomes + _passed_over(listing), listing.notes)
+  return Conversion(out, dataset, outcomes + _passed_over(listing), notes)
 
 
 def _check_sizes(window: int | None, windows_per_recording: int | None) -> None:

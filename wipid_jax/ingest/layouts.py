@@ -9,6 +9,9 @@ from wipid_jax.capture import ReadOptions
 from wipid_jax.data import Reading
 from wipid_jax.errors import WipidError
 from wipid_jax.ingest.labels import Label, Listing, by_folders, list_files
+from wipid_jax.wording import name_some
+
+_NTU_ACTIVITIES = {"box", "circle", "clean", "fall", "run", "walk"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -62,20 +65,26 @@ def _ntu_fi(source: Path) -> Listing:
     return Label(match[2], parts=(("train" if match[1] == larger else "test", 0),))
 
   listing = list_files(source, label, "not at <train_amp|test_amp>/<person>/*.mat")
+  if activities := _NTU_ACTIVITIES & {label.person for _, label in listing.labelled}:
+    raise WipidError(
+      f"{source} holds NTU-Fi's activity task: {name_some(activities)} are not people. "
+      "Give its folder NTU-Fi-HumanID alone."
+    )
   listing.notes.append(f"The larger folder, {larger}, is the training part.")
   return listing
 
 
 def _widar3(source: Path) -> Listing:
   def label(name: str) -> Label | None:
-    match = re.search(r"(?:^|/)(user\d+)-(\d+-\d+-\d+-\d+)-r\d+\.dat$", name)
+    match = re.search(r"(?:^|/)(user\d+)-(\d+-\d+(?:-\d+-\d+)?)-r\d+\.dat$", name)
     if not match:
       return None
     # `source` may be one day's folder.
     dates = re.findall(r"20\d{6}", f"{source.resolve().name}/{name}")
     return Label(match[1], dates[-1] if dates else "", event=match[2])
 
-  listing = list_files(source, label, "not named user<id>-<g>-<l>-<o>-<n>-r<k>.dat")
+  forms = "user<id>-<g>-<l>-<o>-<n>-r<k>.dat or user<id>-<track>-<n>-r<k>.dat"
+  listing = list_files(source, label, f"not named {forms}")
   listing.notes.append(
     "Widar3.0's users are spread unevenly over its rooms, so the room can give the "
     "person away."

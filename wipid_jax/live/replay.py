@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import itertools
 import socket
 import sys
 import time
@@ -10,7 +11,15 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from wipid_jax import storage
-from wipid_jax.capture import ReadOptions, atheros, esp32, intel, nexmon, stream_capture
+from wipid_jax.capture import (
+  ReadOptions,
+  containers,
+  esp32,
+  intel,
+  stream_capture,
+  tables,
+  text,
+)
 from wipid_jax.capture.detection import decoder_for
 from wipid_jax.capture.reading import CHUNK_BYTES
 from wipid_jax.errors import WipidError
@@ -18,7 +27,7 @@ from wipid_jax.live.address import Address
 
 Send = Callable[[bytes], object]
 
-_RADIOS = (intel.NAME, esp32.NAME, atheros.NAME, nexmon.NAME)
+_OF_ROWS = (esp32.NAME, tables.NAME)
 _PIECE_BYTES = 512
 _RETRY_S = 0.1
 
@@ -36,7 +45,7 @@ class Log:
   def open(cls, path: Path, options: ReadOptions | None = None) -> "Log":
     options = options or ReadOptions()
     first = next(stream_capture(path, options))
-    if first.format not in _RADIOS:
+    if first.format in containers.KINDS:
       raise WipidError(
         f"{path} holds arrays, not a radio's own bytes. Give it to `wipid predict`."
       )
@@ -57,16 +66,16 @@ class Log:
       yield from iter(functools.partial(file.read, size), b"")
 
   def _rows(self) -> Iterator[bytes]:
-    # Latin-1 keeps every byte, and text mode knows every line ending.
-    with self.path.open(encoding="latin-1") as file:
-      while row := file.readline(1 << 15):
-        yield row.removesuffix("\n").encode("latin-1") + b"\n"
+    lines = text.Lines(CHUNK_BYTES)
+    for block in itertools.chain(self._blocks(1 << 16), [b""]):
+      rows, _ = lines.split(block, final=not block)
+      yield from (f"{row}\n".encode("ascii", "replace") for row in rows)
 
   def _timed_by_decoding(self) -> Iterator[tuple[int, tuple[float, bytes]]]:
     decoder = decoder_for(next(self._blocks(CHUNK_BYTES)), self.options)
     assert decoder
     count, seconds = 0, 0.0
-    rows = self.format == esp32.NAME
+    rows = self.format in _OF_ROWS
     for piece in self._rows() if rows else self._blocks(_PIECE_BYTES):
       if len(packets := decoder.feed(piece)):
         seconds = float(packets.time[-1])
@@ -144,9 +153,9 @@ def _connect(address: Address, wait_s: float) -> socket.socket:
 @contextlib.contextmanager
 def _udp(address: Address, logs: Sequence[Log]) -> Iterator[Send]:
   formats = {log.format for log in logs}
-  if formats not in ({intel.NAME}, {esp32.NAME}):
+  if formats != {intel.NAME} and not formats <= set(_OF_ROWS):
     raise WipidError(
-      "Datagrams carry either Intel 5300 records or ESP32 rows. Use --to=tcp://..."
+      "Datagrams carry either Intel 5300 records or rows of text. Use --to=tcp://..."
     )
   length_bytes = 2 if intel.NAME in formats else 0  # csiserver.py sends none.
   sender, place = address.new_socket()

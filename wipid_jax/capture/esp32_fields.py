@@ -1,0 +1,96 @@
+"""An ESP32's raw values, each an imaginary and then a real part, as carriers.
+
+The first chips start every row with the legacy training field, 64 bins over 20 MHz
+whatever the packet's own width. The C5, C6 and C61 send one field of any kind.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from wipid_jax.capture.packets import ALL_ZERO, DAMAGED
+
+NAME = "esp32"
+SHIFTED = "shifted by a serial link that writes 10 as 13,10"
+_UNKNOWN_ORDER = "in an unknown bin order"
+_LEGACY_FIRST = {128, 256, 376, 380, 384, 612}
+_WITHOUT_NULLS = {52, 104}
+# By the number of values: the first and the last carrier on each side.
+_ONE_FIELD = {
+  106: (1, 26),
+  114: (1, 28),
+  234: (2, 58),
+  256: (2, 58),
+  490: (2, 122),
+  512: (2, 122),
+}
+SIZES = _LEGACY_FIRST | _WITHOUT_NULLS | _ONE_FIELD.keys()
+
+_LEGACY = np.r_[-26:0, 1:27]
+# In FFT order carrier 1 is overwritten by a status word; its neighbour stands in.
+_LEGACY_FFT_BINS = np.where(_LEGACY == 1, 2, _LEGACY % 64)
+
+
+def are_raw(values: np.ndarray) -> bool:
+  """Whether these are whole numbers of both signs, as no amplitudes are."""
+  if np.iscomplexobj(values) or not (np.abs(values) <= 2**15).all():
+    return False
+  signed = np.count_nonzero(values < 0) > np.count_nonzero(values) / 20
+  return bool(signed and (values == np.rint(values)).all())
+
+
+def as_complex(values: np.ndarray) -> np.ndarray:
+  """`[..., 2 S]` as `[..., S]`."""
+  values = values.astype(np.float32)
+  return values[..., 1::2] + 1j * values[..., ::2]
+
+
+def bandwidth_of(carriers: int) -> int:
+  return 40 if carriers == 114 else 20
+
+
+def carriers(values: np.ndarray, *, mangled: bool = False) -> np.ndarray | str:
+  """A row's CSI `[S]`, lowest frequency first, or the reason why it has none.
+
+  `mangled` is what `is_mangled` says of its stream.
+  """
+  if len(values) not in SIZES or not (np.abs(values) <= 2**15).all():
+    return DAMAGED
+  if not values[4:].any():
+    return ALL_ZERO
+  values = _unmangled(values) if mangled else values
+  csi = _carriers(as_complex(values))
+  return SHIFTED if not isinstance(csi, str) and np.isnan(csi).any() else csi
+
+
+def _carriers(bins: np.ndarray) -> np.ndarray | str:
+  size, level = 2 * len(bins), np.nan_to_num(np.abs(bins))
+  if size in _WITHOUT_NULLS:
+    return bins
+  if size in _LEGACY_FIRST:  # The guard band can move within a file.
+    in_fft_order = not level[29:36].any()
+    if in_fft_order != (not level[2:4].any() and not level[61:64].any()):
+      return bins[_LEGACY_FFT_BINS if in_fft_order else _LEGACY + 32]
+  if size not in _ONE_FIELD:
+    return _UNKNOWN_ORDER
+  first, last = _ONE_FIELD[size]
+  numbers = np.r_[-last : 1 - first, first : last + 1]
+  orders = numbers + len(bins) // 2, numbers % len(bins)
+  idle = [np.median(np.delete(level, used)) for used in orders]
+  best = int(np.argmin(idle))
+  return bins[orders[best]] if idle[best] < level.mean() / 4 else _UNKNOWN_ORDER
+
+
+def is_mangled(rows: Sequence[np.ndarray]) -> bool:
+  """Whether a serial link took each 10 for a newline, and put a 13 before it."""
+  values = np.concatenate([np.zeros(1), *(row[4:] for row in rows)])
+  before = values[np.flatnonzero(values == 10) - 1]
+  return len(before) >= 5 and np.mean(before == 13) > 0.6
+
+
+def _unmangled(values: np.ndarray) -> np.ndarray:
+  """Without those 13s. The values that they pushed off the row's end are NaN."""
+  added = np.flatnonzero(values == 10) - 1
+  if (added < 0).any() or (values[added] != 13).any():
+    return values
+  return np.r_[np.delete(values, added), np.full(len(added), np.nan)]

@@ -1,0 +1,162 @@
+"""Text tables with a packet in each row: amplitudes, complex or raw values."""
+
+import csv
+import dataclasses
+import math
+import re
+import statistics
+
+import numpy as np
+
+from wipid_jax.capture import columns, text
+from wipid_jax.capture.axes import arrange, infer_row
+from wipid_jax.capture.clock import Clock
+from wipid_jax.capture.decoder import ReadOptions
+from wipid_jax.capture.matrices import Matrices
+from wipid_jax.capture.packets import DAMAGED, NO_CSI, Capture, Tally
+from wipid_jax.errors import WipidError
+
+NAME = "table"
+_LONGEST_LINE = 1 << 17
+_SAMPLED_LINES = 200
+_DELIMITERS = ";\t,| "
+_NUMBER = re.compile(r"\b\d+\b")
+_NO_BRACKETS = str.maketrans("", "", "[]")
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+  line = line.translate(_NO_BRACKETS).removeprefix("#")
+  if delimiter != ",":  # Then a comma is a decimal mark.
+    line = line.replace(",", ".")
+  if delimiter == " ":
+    return line.replace('"', "").split()
+  cells = line.replace('"', "").split(delimiter)
+  if '"' in line and delimiter == "," and line.count('"') > 2:
+    # A spreadsheet quotes the cells that hold a decimal comma.
+    try:
+      cells = [c.replace(",", ".") for c in next(csv.reader([line]))]
+    except csv.Error:
+      return []
+  return cells[:-1] if not cells[-1].strip() else cells
+
+
+def _numbers(cells: list[str]) -> np.ndarray:
+  try:
+    return np.array(cells, float)
+  except ValueError:
+    return np.array([text.number(cell) for cell in cells])
+
+
+def _count(cells: list[str]) -> int:
+  enough = len(cells) >= columns.FEWEST_VALUES
+  return int(np.isfinite(_numbers(cells)).sum()) if enough else 0
+
+
+def _is_header(cells: list[str]) -> bool:
+  """Whether these are names, or the numbers of the columns as pandas writes them."""
+  numbers = _numbers(cells)
+  steps = np.diff(numbers[np.isfinite(numbers)])
+  if len(steps) < len(cells) / 2:
+    return (
+      sum(cell.strip().lower() not in ("", "nan") for cell in cells) > len(cells) / 2
+    )
+  return bool(np.mean(steps == 1) > 0.8)
+
+
+def recognise(head: bytes, options: ReadOptions, fewest: int) -> "TableDecoder | None":
+  """A decoder for the table in `head`, if that has `fewest` rows or more."""
+  lines, _ = text.Lines(_LONGEST_LINE).split(head, final=True)
+  lines = [line for line in lines if len(line) >= 2 * columns.FEWEST_VALUES]
+  lines = lines[:_SAMPLED_LINES]
+  probes = lines[:: len(lines) // 10 + 1]
+  delimiter = max(_DELIMITERS, key=lambda d: sum(_count(_cells(p, d)) for p in probes))
+  table = [_cells(line, delimiter) for line in lines]
+  rows = [r for r in table if _count(r) >= columns.FEWEST_VALUES and not _is_header(r)]
+  if not rows:
+    return None
+  width = statistics.mode(sorted(map(len, rows), reverse=True))
+  rows = [row for row in rows if len(row) == width]
+  if len(rows) < fewest:
+    return None
+  names = next((r for r in table if len(r) == width and _is_header(r)), [])
+  return TableDecoder(delimiter, rows, names, options)
+
+
+class TableDecoder:
+  """Decodes rows that are like those of `sample`. `names` is their header, if any."""
+
+  def __init__(
+    self,
+    delimiter: str,
+    sample: list[list[str]],
+    names: list[str],
+    options: ReadOptions,
+  ) -> None:
+    self._delimiter, self._width = delimiter, len(sample[0])
+    self._lines = text.Lines(_LONGEST_LINE)
+    numbers = np.array([_numbers(row) for row in sample])
+    self._values = columns.value_columns(numbers, names, options.columns)
+    self._complex = len(self._values) == 2 or np.iscomplexobj(numbers)
+    self._axes = options.axes or infer_row(self._select(numbers))
+    if not self._axes.upper().lstrip().startswith("T"):
+      raise WipidError(
+        f"A table's rows are packets, so `axes={self._axes}` needs T first."
+      )
+    self._matrices = Matrices(self._arranged(numbers))
+    self.format = "esp32" if self._matrices.esp32_carriers else NAME
+
+    times = np.full(numbers.shape, math.nan)
+    for column in np.setdiff1d(np.arange(self._width), self._values):
+      times[:, column] = [text.moment(row[column]) for row in sample]
+    self._time = columns.time_column(times, names, self._values)
+    name = names[self._time] if names and self._time is not None else ""
+    self._unit = text.unit_of(times[:, self._time or 0], name)
+    self._clock = Clock(wraps=text.is_counter(name))
+
+  def feed(self, chunk: bytes) -> Capture:
+    return self._decode(*self._lines.split(chunk))
+
+  def finish(self, chunk: bytes = b"") -> Capture:
+    return self._decode(*self._lines.split(chunk, final=True))
+
+  def _decode(self, lines: list[str], skipped: Tally) -> Capture:
+    rows, times = [], []
+    for line in lines:
+      cells = _cells(line, self._delimiter)
+      if isinstance(found := self._row(cells), str):
+        skipped.add(found, 1, 0 if found == NO_CSI else len(line))
+      else:
+        rows.append(found[0])
+        times.append(found[1])
+    if not rows:
+      return Capture.empty(format=self.format, skipped=skipped)
+    capture = self._matrices.capture(
+      self._arranged(np.array(rows)),
+      self._clock.seconds(text.microseconds(times, self._unit)),
+      began=self._clock.began,
+      format=self.format,
+    )
+    skipped.merge(capture.skipped)
+    return dataclasses.replace(capture, skipped=skipped)
+
+  def _row(self, cells: list[str]) -> tuple[np.ndarray, float] | str:
+    """A row's numbers and its time, or the reason why it has none."""
+    if len(cells) == self._width - 1 and self._width - 1 not in self._values:
+      cells = [*cells, ""] if self._time != self._width - 1 else cells
+    if len(cells) != self._width:
+      some = len(_NUMBER.findall(" ".join(cells)[-2000:])) > 16
+      return DAMAGED if some else NO_CSI
+    if _is_header(cells) or not any(cell.strip() for cell in cells):
+      return NO_CSI
+    time = 0.0 if self._time is None else text.moment(cells[self._time])
+    return DAMAGED if math.isnan(time) else (_numbers(cells), time)
+
+  def _select(self, numbers: np.ndarray) -> np.ndarray:
+    """The values `[P, V]` of whole rows `[P, columns]`."""
+    first, *second = (numbers[:, each] for each in self._values)
+    with np.errstate(invalid="ignore"):
+      values = first + 1j * second[0] if second else first
+    return values.astype(complex) if self._complex else values.real
+
+  def _arranged(self, numbers: np.ndarray) -> np.ndarray:
+    return arrange(self._select(numbers), self._axes)[0, :, 0]
