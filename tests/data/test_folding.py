@@ -107,3 +107,16 @@ def test_a_split_made_by_hand_checks_itself(tmp_path):
     *"b" * 7,
     *"c" * 7,
   ]
+
+
+def test_folds_by_recording_leave_out_no_whole_session():
+  dataset = dataset_of(
+    {"person": person, "session": day}
+    for person in "ab"
+    for day in "12345"
+    for _ in range(10)
+  )
+  for split in wipid_jax.folds(dataset, 5):
+    tested = (dataset.segments[span.segment] for span in split.test)
+    counts = collections.Counter((each.person, each.session) for each in tested)
+    assert list(counts.values()) == [2] * 10

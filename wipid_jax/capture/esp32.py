@@ -21,7 +21,7 @@ from wipid_jax.capture.packets import DAMAGED, NO_CSI, Capture, Tally
 
 TAG = "CSI_DATA"
 _LONGEST_LINE = 8192
-_SAMPLED_LINES = 400
+_SAMPLED_LINES = 100
 _LIST = re.compile(r"\[([-\d\s.,;|]{100,})\]")
 _BASE64 = re.compile(r"[,;\t|] *\"?([A-Za-z0-9+/]{68,}={0,2})[\" ]*$")
 _MAC = re.compile(MAC_PATTERN)
@@ -190,7 +190,7 @@ class Esp32Decoder:
     )
 
   def _carriers(self, row: _Row) -> np.ndarray | str:
-    return esp32_fields.carriers(row.values, mangled=self._mangled)
+    return esp32_fields.carriers(row.values[None], self._mangled)[0]
 
   def _like_the_others(self, row: _Row) -> np.ndarray | str:
     if isinstance(csi := self._carriers(row), str):

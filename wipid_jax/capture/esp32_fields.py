@@ -27,6 +27,7 @@ _ONE_FIELD = {
 SIZES = _LEGACY_FIRST | _WITHOUT_NULLS | _ONE_FIELD.keys()
 
 _LEGACY = np.r_[-26:0, 1:27]
+_LEGACY_CENTRED_BINS = _LEGACY + 32
 # In FFT order carrier 1 is overwritten by a status word; its neighbour stands in.
 _LEGACY_FFT_BINS = np.where(_LEGACY == 1, 2, _LEGACY % 64)
 
@@ -49,28 +50,38 @@ def bandwidth_of(carriers: int) -> int:
   return 40 if carriers == 114 else 20
 
 
-def carriers(values: np.ndarray, *, mangled: bool = False) -> np.ndarray | str:
-  """A row's CSI `[S]`, lowest frequency first, or the reason why it has none.
+def carriers(rows: np.ndarray, mangled: bool) -> list[np.ndarray | str]:
+  """For each of `[P, V]` its CSI, lowest frequency first, or why it has none.
 
-  `mangled` is what `is_mangled` says of its stream.
+  `mangled` is what `is_mangled` says of their stream.
   """
-  if len(values) not in SIZES or not (np.abs(values) <= 2**15).all():
-    return DAMAGED
-  if not values[4:].any():
-    return ALL_ZERO
-  values = _unmangled(values) if mangled else values
-  csi = _carriers(as_complex(values))
-  return SHIFTED if not isinstance(csi, str) and np.isnan(csi).any() else csi
+  if (size := rows.shape[1]) not in SIZES:
+    return [DAMAGED] * len(rows)
+  sound = (np.abs(rows.astype(float)) <= 2**15).all(axis=1)
+  rows = np.where(sound[:, None], rows, 0)
+  bins = as_complex(np.array(list(map(_unmangled, rows))) if mangled else rows)
+  used = np.abs(bins) > 0
+  # The guard band can move within a file.
+  in_fft_order = ~used[:, 29:36].any(axis=1)
+  centred = ~(used[:, 2:4].any(axis=1) | used[:, 61:64].any(axis=1))
+  filled = used[:, 2:].any(axis=1)
+  found: list[np.ndarray | str] = []
+  for index, row in enumerate(bins):
+    if not filled[index]:
+      found.append(ALL_ZERO if sound[index] else DAMAGED)
+      continue
+    csi: np.ndarray | str
+    if size in _LEGACY_FIRST and in_fft_order[index] != centred[index]:
+      csi = row[_LEGACY_FFT_BINS if in_fft_order[index] else _LEGACY_CENTRED_BINS]
+    else:
+      csi = row if size in _WITHOUT_NULLS else _one_field(row)
+    lost = mangled and not isinstance(csi, str) and np.isnan(csi).any()
+    found.append(SHIFTED if lost else csi)
+  return found
 
 
-def _carriers(bins: np.ndarray) -> np.ndarray | str:
+def _one_field(bins: np.ndarray) -> np.ndarray | str:
   size, level = 2 * len(bins), np.nan_to_num(np.abs(bins))
-  if size in _WITHOUT_NULLS:
-    return bins
-  if size in _LEGACY_FIRST:  # The guard band can move within a file.
-    in_fft_order = not level[29:36].any()
-    if in_fft_order != (not level[2:4].any() and not level[61:64].any()):
-      return bins[_LEGACY_FFT_BINS if in_fft_order else _LEGACY + 32]
   if size not in _ONE_FIELD:
     return _UNKNOWN_ORDER
   first, last = _ONE_FIELD[size]

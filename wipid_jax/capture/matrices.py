@@ -35,7 +35,7 @@ class Matrices:
     self._pairs = width % 2 == 0 and len(raw) > np.any(sample, (1, 2)).sum() / 2
     rows = [packet[0] for packet in raw] if self._pairs and antennas == 1 else []
     self._mangled = esp32_fields.is_mangled(rows)
-    found = (esp32_fields.carriers(row, mangled=self._mangled) for row in rows)
+    found = esp32_fields.carriers(np.array(rows), self._mangled) if rows else []
     counts = collections.Counter(len(csi) for csi in found if not isinstance(csi, str))
     fits = counts.total() > len(rows) / 2 or (self._mangled and counts)
     self.esp32_carriers = counts.most_common(1)[0][0] if fits else 0
@@ -64,8 +64,7 @@ class Matrices:
     """The CSI `[P, 1, carriers]`, and why each row has none, or ""."""
     csi = np.zeros((len(rows), 1, self.esp32_carriers), np.complex64)
     reasons = np.full(len(rows), "", object)
-    for index, row in enumerate(rows):
-      found = esp32_fields.carriers(row.real, mangled=self._mangled)
+    for index, found in enumerate(esp32_fields.carriers(rows.real, self._mangled)):
       if isinstance(found, str) or len(found) != self.esp32_carriers:
         reasons[index] = found if isinstance(found, str) else "of another kind"
       else:

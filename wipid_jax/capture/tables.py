@@ -18,7 +18,7 @@ from wipid_jax.errors import WipidError
 
 NAME = "table"
 _LONGEST_LINE = 1 << 17
-_SAMPLED_LINES = 200
+_SAMPLED_LINES = 60
 _DELIMITERS = ";\t,| "
 _NUMBER = re.compile(r"\b\d+\b")
 _NO_BRACKETS = str.maketrans("", "", "[]")
@@ -52,33 +52,34 @@ def _count(cells: list[str]) -> int:
   return int(np.isfinite(_numbers(cells)).sum()) if enough else 0
 
 
-def _is_header(cells: list[str]) -> bool:
+def _is_header(cells: list[str], numbers: np.ndarray) -> bool:
   """Whether these are names, or the numbers of the columns as pandas writes them."""
-  numbers = _numbers(cells)
-  steps = np.diff(numbers[np.isfinite(numbers)])
-  if len(steps) < len(cells) / 2:
-    return (
-      sum(cell.strip().lower() not in ("", "nan") for cell in cells) > len(cells) / 2
-    )
-  return bool(np.mean(steps == 1) > 0.8)
+  finite = numbers[np.isfinite(numbers)]
+  if len(finite) > len(cells) / 2:
+    return bool(np.count_nonzero(finite[1:] - finite[:-1] == 1) > 0.8 * len(finite))
+  return sum(c.strip().lower() not in ("", "nan") for c in cells) > len(cells) / 2
 
 
 def recognise(head: bytes, options: ReadOptions, fewest: int) -> "TableDecoder | None":
   """A decoder for the table in `head`, if that has `fewest` rows or more."""
-  lines, _ = text.Lines(_LONGEST_LINE).split(head, final=True)
+  lines, _ = text.Lines(_LONGEST_LINE).split(head[: 4 * _LONGEST_LINE], final=True)
   lines = [line for line in lines if len(line) >= 2 * columns.FEWEST_VALUES]
   lines = lines[:_SAMPLED_LINES]
   probes = lines[:: len(lines) // 10 + 1]
   delimiter = max(_DELIMITERS, key=lambda d: sum(_count(_cells(p, d)) for p in probes))
-  table = [_cells(line, delimiter) for line in lines]
-  rows = [r for r in table if _count(r) >= columns.FEWEST_VALUES and not _is_header(r)]
+  headers, rows = [], []
+  for cells in (_cells(line, delimiter) for line in lines):
+    if _is_header(cells, numbers := _numbers(cells)):
+      headers.append(cells)
+    elif np.isfinite(numbers).sum() >= columns.FEWEST_VALUES:
+      rows.append(cells)
   if not rows:
     return None
   width = statistics.mode(sorted(map(len, rows), reverse=True))
   rows = [row for row in rows if len(row) == width]
   if len(rows) < fewest:
     return None
-  names = next((r for r in table if len(r) == width and _is_header(r)), [])
+  names = next((header for header in headers if len(header) == width), [])
   return TableDecoder(delimiter, rows, names, options)
 
 
@@ -146,10 +147,11 @@ class TableDecoder:
     if len(cells) != self._width:
       some = len(_NUMBER.findall(" ".join(cells)[-2000:])) > 16
       return DAMAGED if some else NO_CSI
-    if _is_header(cells) or not any(cell.strip() for cell in cells):
+    numbers = _numbers(cells)
+    if _is_header(cells, numbers) or not "".join(cells).strip():
       return NO_CSI
     time = 0.0 if self._time is None else text.moment(cells[self._time])
-    return DAMAGED if math.isnan(time) else (_numbers(cells), time)
+    return DAMAGED if math.isnan(time) else (numbers, time)
 
   def _select(self, numbers: np.ndarray) -> np.ndarray:
     """The values `[P, V]` of whole rows `[P, columns]`."""

@@ -58,10 +58,14 @@ def _by_session(dataset: Dataset) -> list[set[Span]]:
 
 
 def _by_recording(dataset: Dataset, count: int, seed: int) -> list[set[Span]]:
+  """Deals out each session's recordings in turn, so that every fold has some."""
   recordings = [
     recording
     for person, spans in by_person(dataset).items()
-    for recording in PersonSplitter(dataset, person, seed).shuffle(spans)
+    for recording in sorted(
+      PersonSplitter(dataset, person, seed).shuffle(spans),
+      key=lambda spans: dataset.segments[min(spans).segment].session,
+    )
   ]
   if len(recordings) < count:
     raise WipidError(

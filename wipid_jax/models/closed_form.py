@@ -116,8 +116,9 @@ class LinearDiscriminant(ClosedForm):
 class Whitened(ClosedForm):
   """The nearest by angle of each person's `means`, on the scale of a network's logits.
 
-  `lift` is a constant last value of the embedding. It makes an angle tell distance
-  too: around the middle of two people, every direction is one's or the other's.
+  The embedding must also part strangers. `emphasis` weighs its values, and `lift` is a
+  constant last one, which makes an angle tell distance too: around the middle of two
+  people, every direction is one's or the other's.
   """
 
   openness, overlap = 1.0, 4
@@ -136,8 +137,10 @@ class Whitened(ClosedForm):
     nearest = cosines.reshape(-1, len(means), cosines.shape[1] // len(means)).max(
       axis=2
     )
-    lift = [jnp.ones_like(whitened[:, :1]) * fitted["lift"]] if "lift" in fitted else []
-    return Outputs(COSINE_SCALE * nearest, jnp.concatenate([whitened, *lift], axis=1))
+    if "lift" in fitted:  # Runs of format 1 have neither.
+      lift = jnp.ones_like(whitened[:, :1]) * fitted["lift"]
+      whitened = jnp.concatenate([whitened * fitted["emphasis"], lift], axis=1)
+    return Outputs(COSINE_SCALE * nearest, whitened)
 
 
 class SupportVectorMachine(ClosedForm):

@@ -69,13 +69,14 @@ def fit_whitening(train: Labelled, people: int) -> Arrays:
   shrinkage = np.exp(np.interp(plenty, _WINDOWS_A_CHANNEL, np.log(_SHRINKAGE)))
   shrunk = (1 - shrinkage) * correlation + shrinkage * np.eye(len(spread))
   offset, scale = features.mean(axis=0), matrix_power(shrunk, -0.5) / spread[:, None]
-  scale[:, channels:] *= _WEIGHT_OF_DEVIATIONS
   centres = person_means((features - offset) @ scale, sitting, len(pairs))
   means = np.zeros((people, np.bincount(pairs[:, 0]).max(), len(spread)))
   for own in np.unique(person):
     means[own] = np.resize(centres[pairs[:, 0] == own], means.shape[1:])
   lift = np.sqrt([len(spread)])
-  return {"offset": offset, "scale": scale, "means": means, "lift": lift}
+  emphasis = np.repeat([1, _WEIGHT_OF_DEVIATIONS], channels)
+  embedding = {"emphasis": emphasis, "lift": lift}
+  return {"offset": offset, "scale": scale, "means": means, **embedding}
 
 
 def fit_lda(features: np.ndarray, person: np.ndarray, people: int) -> Arrays:
