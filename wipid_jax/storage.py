@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import filelock
+import numpy as np
 
 from wipid_jax.errors import WipidError
 
@@ -202,6 +203,13 @@ def damage_reported(path: PathLike) -> Iterator[None]:
     raise WipidError(
       f"{path} is damaged ({error!r}). Restore it from a copy."
     ) from None
+
+
+@contextlib.contextmanager
+def opened_arrays(path: PathLike) -> Iterator[Any]:
+  """A `.npz`. NumPy would leave a damaged one open, were it given the path."""
+  with damage_reported(path), Path(path).open("rb") as file, np.load(file) as arrays:
+    yield arrays
 
 
 @contextlib.contextmanager

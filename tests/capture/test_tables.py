@@ -1,12 +1,13 @@
 """Tables, and ESP32 rows as users write them."""
 
 import base64
+import json
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from tests.capture.samples import esp32_row, esp32_values, random_csi
+from tests.capture.samples import MAC, esp32_row, esp32_values, random_csi
 from wipid_jax.errors import WipidError
 
 RNG = np.random.default_rng(0)
@@ -49,6 +50,12 @@ TIMED = {
   ),
   "decimal commas": table(TIME, FLAT, delimiter=";").replace(".", ","),
   "a title": "Monday\n\n" + table(TIME, FLAT, header=["t", *names("sc")]),
+  "signal strength and channel": table(TIME, RSSI, [6] * 12, FLAT),
+  "phases in degrees, interleaved": table(TIME, np.stack([FLAT, 57 * PHASE], 2)),
+  "a list": table(TIME, RSSI, [f'"{row.tolist()}"' for row in FLAT], header=["t", "rssi", "amp"]),
+  "antennas by letter": table(TIME, FLAT, header=["t", *(f"{a}_{i}" for a in "ABC" for i in range(30))]),
+  "sorted as text": table(TIME, FLAT[:, np.argsort(names("s"))], header=["t", *sorted(names("s"))]),
+  "day first": table([date.replace("2024-01-01", "03/07/2024") for date in DATES], FLAT),
   "antennas interleaved": table(TIME, AMPLITUDE.swapaxes(1, 2)),
 }  # fmt: skip
 
@@ -76,13 +83,13 @@ def test_complex_values_keep_their_phase(read, text):
 
 
 def test_an_unclear_table_names_the_flag_that_settles_it(read):
-  text = table(RSSI, RSSI, FLAT).encode()
-  with pytest.raises(WipidError, match=r"92 columns.*`columns="):
+  text = table(RSSI + 99, RSSI + 99, FLAT).encode()
+  with pytest.raises(WipidError, match=r"92 values.*`columns=3-92`"):
     read(text)
   assert_allclose(read(text, columns="3-92").amplitude, AMPLITUDE, 1e-6)
   assert read(text, columns="3-92", axes="T,2S").amplitude.shape == (12, 2, 45)
-  with pytest.raises(WipidError, match="1-90, 91-180"):
-    read(table(FLAT, FLAT, header=names("a") + names("b")).encode())
+  with pytest.raises(WipidError, match=r"1-90.*91-180"):
+    read(table(FLAT, FLAT, header=names("x") + names("y")).encode())
 
 
 def test_broken_rows_of_a_table_are_counted(read):
@@ -103,8 +110,21 @@ LISTS = [f'"{row.tolist()}"' for row in RAW]
     table(LISTS, 1000 * TIME, header=["csi", "time_ms"]),
     table(TIME, RSSI, RAW, header=["time", "rssi", *names("v", 128)]),
     table(1.7e9 + TIME, 1.0 * RAW, 1.0 * RAW, 1.0 * RAW),
+    table(TIME, RSSI, RAW, header=["timestamp", "rssi", "csi_data"]),
+    table(1000 * TIME, RSSI, RAW),
+    table(TIME, RAW % 256),
+    table(DATES, [f'"{(row % 256).tolist()}"' for row in RAW]),
+    table(DATES, [" ".join(map(str, row)) for row in RAW]),
+    table(
+      DATES, [f'"{list(row)}"' for row in RAW], [f'"{row.tolist()}"' for row in FLAT]
+    ),
+    table(TIME, RAW, header=["t", *(f"{p}{i}" for i in range(64) for p in "QI")]),
+    "".join(
+      json.dumps({"ts": t, "csi": r.tolist()}) + "\n"
+      for t, r in zip(TIME, RAW, strict=True)
+    ),
   ],
-  ids=["dated", "time last", "a value a column", "wide floats"],
+  ids=range(12),
 )
 def test_home_made_esp32_rows_give_the_carriers(read, text):
   capture = read(text.encode())
@@ -145,3 +165,8 @@ def test_rows_that_a_serial_link_shifted_are_mended_or_left_out(read):
   sound = read(*(esp32_row("tool", row) for row in rows if 10 not in row))
   assert_array_equal(capture.csi, sound.csi)
   assert "13,10" in str(capture.skipped)
+
+
+def test_a_table_can_keep_one_transmitter(read):
+  text = table(TIME, [MAC, "02:00:00:00:00:01"] * 6, FLAT).encode()
+  assert_allclose(read(text, sender=MAC).amplitude, AMPLITUDE[::2], 1e-6)

@@ -41,5 +41,5 @@ def live(live_run):
 
   yield start
   for each in started:
-    each.process.kill()
-    each.process.wait()
+    with each.process:  # Closes its pipes.
+      each.process.kill()

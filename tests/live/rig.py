@@ -1,5 +1,6 @@
 """Streams to feed in, and ways to watch what comes out."""
 
+import dataclasses
 import json
 import queue
 import re
@@ -25,6 +26,18 @@ PATIENCE_S = 60
 def visit(person, packets=2 * WINDOW, recording=20):
   """A simulated log that no run has seen. Person 0 is `sim01`."""
   return simulate_log(person, recording=recording, packets=packets)
+
+
+def renamed(gallery, name):
+  """With another name for its first person."""
+  first = gallery.people[0]
+  return dataclasses.replace(
+    gallery,
+    enrolments=tuple(
+      dataclasses.replace(each, name=name) if each.name == first else each
+      for each in gallery.enrolments
+    ),
+  )
 
 
 def edited(log, **fields):

@@ -1,8 +1,6 @@
 """The page in headless Chromium."""
 
-import dataclasses
-
-from tests.live.rig import RECORD, Bench, unbroken, until, visit
+from tests.live.rig import RECORD, Bench, renamed, unbroken, until, visit
 from wipid_jax.live.page import Page
 
 MARKUP = "<img src=x onerror=\"document.title='ran'\"> &amp; 王"
@@ -51,8 +49,7 @@ def test_it_follows_a_visit_from_first_packet_to_last(browser, identifier):
 
 
 def test_names_stay_text_and_leave_with_the_server(browser, identifier, tmp_path):
-  names = (MARKUP, *identifier.people[1:])
-  dataclasses.replace(identifier.gallery, names=names).save(tmp_path / "gallery")
+  renamed(identifier.gallery, MARKUP).save(tmp_path / "gallery")
   bench = Bench(identifier, tmp_path / "gallery", silence_s=600)
   bench.send(visit(0))
   with Page(lambda: bench.tracker.view, title=MARKUP) as page:

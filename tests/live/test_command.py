@@ -1,6 +1,5 @@
 """`wipid live` and `wipid replay` together, as a user runs them."""
 
-import dataclasses
 import signal
 import socket
 import sys
@@ -12,7 +11,7 @@ from numpy.testing import assert_allclose
 
 import wipid_jax
 from tests.capture import samples
-from tests.live.rig import Bench, file_scores, unbroken, visit
+from tests.live.rig import Bench, file_scores, renamed, unbroken, visit
 from tests.runs import WINDOW, finish, python
 
 
@@ -69,13 +68,12 @@ def test_esp32_rows_can_be_piped_in(piped, tmp_path):
 def test_the_terminal_spells_out_control_characters(
   piped, identifier, live_run, tmp_path
 ):
-  names = ("a\x1b[2J\nb", *identifier.people[1:])
-  dataclasses.replace(identifier.gallery, names=names).save(tmp_path / "gallery")
+  renamed(identifier.gallery, "a\x1b[2Jb").save(tmp_path / "gallery")
   flags = f"--workdir={live_run}", f"--gallery={tmp_path / 'gallery'}"
   out = piped(unbroken(visit(0), visit(1)), *flags).out
   assert "\x1b" not in out
-  assert "  a\\x1b[2J\\nb (score 0." in out
-  assert "  a\\x1b[2J\\nb, though this window says sim02 (score" in out
+  assert "  a\\x1b[2Jb (score 0." in out
+  assert "  a\\x1b[2Jb, though this window says sim02 (score" in out
   assert out.endswith("no signal: standard input has ended.\n")
 
 
@@ -111,8 +109,8 @@ def test_the_demo_replays_its_visits_into_live(live_run, tmp_path):
   """The steps before it have their own tests, so a finished run stands in for them."""
   (tmp_path / "run").symlink_to(live_run)
   script = (
-    "from wipid_jax.workflows import demo; demo.steps = lambda folder: []\n"
-    "from wipid_jax.cli.main import main; main()"
+    "from wipid_jax.cli import demo_steps; demo_steps.steps = lambda folder: []\n"
+    "from wipid_jax.__main__ import main; main()"
   )
   flags = f"--workdir={tmp_path}", "--live", "--port=0"
   process = python("-c", script, "demo", *flags)

@@ -149,7 +149,7 @@ def test_a_returning_sender_starts_a_new_window(bench):
 
 
 def opened(radio):
-  opening, packets = samples.streams()[radio]
+  opening, packets = samples.streams(12)[radio]
   return opening + b"".join(packets)
 
 
@@ -160,7 +160,7 @@ def opened(radio):
     (edited(visit(0), rate=0x900), "at 40 MHz, but the model was trained at 20 MHz"),
     (opened("esp32"), "has 1 x 52 (antennas x subcarriers)"),
     (opened("atheros"), "has 3 x 56"),
-    (opened("nexmon"), "Pass --chip"),
+    (opened("nexmon"), "has 1 x 52"),
   ],
   ids=["rate", "bandwidth", "esp32", "atheros", "nexmon"],
 )
@@ -223,7 +223,7 @@ def test_enrolling_and_forgetting_need_no_restart(
   thirds = [log[at : at + len(log) // 3] for at in range(0, len(log), len(log) // 3)]
 
   def enroll(name, person):
-    logs = [tmp_path / f"{name}{n}" for n in range(21, 26)]
+    logs = [tmp_path / f"{name}{n}" for n in range(21, 31)]
     for recording, path in enumerate(logs, 21):
       path.write_bytes(visit(person, recording=recording))
     flags = f"--workdir={live_run}", f"--gallery={gallery}", f"--person={name}"

@@ -7,13 +7,16 @@ import collections
 import re
 from collections.abc import Sequence
 
+import natsort
 import numpy as np
 
 from wipid_jax.capture import axes, esp32_fields, text
 from wipid_jax.errors import WipidError
 
 FEWEST_VALUES = 24
-_WIDTHS = axes.WIDTHS | esp32_fields.SIZES
+_MOST_ADDED = 30
+_NUMBER_IN_A_NAME = re.compile(r"[-+]?\d+|(?<![a-z])[a-c](?=_)")  # Or an antenna.
+WIDTHS = axes.WIDTHS | esp32_fields.SIZES
 
 
 def value_columns(
@@ -36,72 +39,96 @@ def value_columns(
   numeric = np.flatnonzero(np.isfinite(numbers).mean(axis=0) >= 0.5).tolist()
   families = collections.defaultdict(list)
   for column in numeric if names else ():
-    families[re.sub(r"-?\d+", "#", names[column].lower().strip())].append(column)
-  if large := {n: each for n, each in families.items() if len(each) >= FEWEST_VALUES}:
-    chosen = _by_name(large, numbers)
-  else:
-    chosen = _by_width(numbers, numeric, names)
-  return np.array([_without_phases(numbers, chosen[0])] if len(chosen) == 1 else chosen)
+    families[_NUMBER_IN_A_NAME.sub("#", names[column].lower().strip())].append(column)
+  large = {n: each for n, each in families.items() if len(each) >= FEWEST_VALUES}
+  if not large or [*large] == ["#"]:  # pandas numbers every column of a bare matrix.
+    columns = large.get("#") or [
+      c for c in numeric if c not in text.time_columns(names)
+    ]
+    found = _by_width(numbers, columns)
+    if found is None and not large:
+      raise _unclear(numbers.shape[1], columns)
+    return np.array([_in_order(found or columns, names)])
+  chosen = [_in_order(each, names) for each in _by_name(large)]
+  if len(chosen) == 1:
+    return np.array([_without_phases(numbers, chosen[0])])
+  pairs = np.array(chosen)[::-1].T.ravel()  # As an ESP32 orders them.
+  return pairs[None] if esp32_fields.are_raw(numbers[:, pairs]) else np.array(chosen)
 
 
-def _by_name(families: dict[str, list[int]], numbers: np.ndarray) -> list[list[int]]:
+def _in_order(columns: list[int], names: Sequence[str]) -> list[int]:
+  """A program may have sorted the names as text: a1, a10, a2."""
+  own = [names[column] for column in columns] if names else []
+  if not own or own != sorted(own):
+    return columns
+  return natsort.natsorted(columns, key=names.__getitem__)
+
+
+def _by_name(families: dict[str, list[int]]) -> list[list[int]]:
   def named(pattern: str) -> list[list[int]]:
     return [each for name, each in families.items() if re.search(pattern, name)]
 
-  real, imaginary = named(r"real|(\b|_)re(\b|_)"), named(r"imag|(\b|_)im(\b|_)")
+  real, imaginary = named(r"real|(\b|_)(re|i)(\b|_)"), named(r"imag|(\b|_)(im|q)(\b|_)")
   if len(real) == len(imaginary) == 1 and len(real[0]) == len(imaginary[0]):
     return real + imaginary
-  if len(amplitudes := named("amp|mag|abs")) == 1:
-    return amplitudes
-  if len(families) > 1:
-    spans = [f"{each[0] + 1}-{each[-1] + 1}" for each in families.values()]
-    raise WipidError(
-      f"Several groups of its columns could be the CSI: {', '.join(spans[:8])}. "
-      f"Choose with `columns=`, as in `columns={spans[0]}`."
-    )
-  ((name, columns),) = families.items()
-  # pandas numbers every column of a bare matrix, its time too.
-  if name == "#":
-    return [_without_clocks(numbers, columns)]
-  return [columns]
-
-
-def _by_width(
-  numbers: np.ndarray, columns: list[int], names: Sequence[str]
-) -> list[list[int]]:
-  columns = [c for c in columns if c not in text.time_columns(names)]
-  columns = _without_clocks(numbers, columns) if len(columns) > 8 else []
-  if len(_without_phases(numbers, columns)) in _WIDTHS:
-    return [columns]
-  span = f"{columns[0] + 1}-{columns[-1] + 1}" if columns else "2-91"
+  if len(found := named("amp|mag|abs") or list(families.values())) == 1:
+    return found
+  spans = ", ".join(f"{n} ({c[0] + 1}-{c[-1] + 1})" for n, c in [*families.items()][:8])
   raise WipidError(
-    f"It is a table of {numbers.shape[1]:,} columns, and neither a header nor their "
-    f"number shows which hold the CSI. Name them, as in `columns={span}`. Each row "
-    "must be one packet."
+    f"Several groups of its columns could be the CSI: {spans}. Give the first and the "
+    "last column of the CSI with `columns=`."
   )
 
 
-def _without_clocks(numbers: np.ndarray, columns: list[int]) -> list[int]:
-  """Less the times and row numbers at either end."""
-  for plain in (True, False):
-    for end in (0, 0, -1, -1):
-      column = numbers[:, columns[end]].real
-      odd = len(columns) not in _WIDTHS
-      if _is_index(column) or _is_unix(column) if plain else odd and _rises(column):
-        columns = columns[1:] if end == 0 else columns[:-1]
-  return columns
+def _by_width(numbers: np.ndarray, columns: list[int]) -> list[int] | None:
+  """Less what a logger adds at either end, if one way leaves a radio's width."""
+  body = numbers[:, columns].real
+  mostly_positive = np.mean(body < 0) < 0.15
+  plain, likely = [], []
+  for column in body.T:
+    negative = bool((column < 0).all())  # Such as the signal strength.
+    constant = column[0] != 0 and bool((column == column[0]).all())
+    plain.append(
+      _is_index(column) or _is_unix(column) or (negative and mostly_positive)
+    )
+    likely.append(plain[-1] or negative or constant or _rises(column))
+
+  def ends(odd: list[bool]) -> tuple[int, int]:
+    return [*odd, False].index(False), [*odd[::-1], False].index(False)
+
+  (left, right), (most_left, most_right) = ends(plain), ends(likely)
+  ways = collections.defaultdict(list)
+  for start in range(left, min(most_left, _MOST_ADDED) + 1):
+    for end in range(right, min(most_right, _MOST_ADDED) + 1):
+      kept = _without_phases(numbers, columns[start : len(columns) - end])
+      if len(kept) in WIDTHS:
+        ways[start + end].append(kept)
+  fewest = ways[min(ways)] if ways else []
+  return fewest[0] if len(fewest) == 1 else None
+
+
+def _unclear(width: int, numeric: list[int]) -> WipidError:
+  count = max((n for n in axes.WIDTHS if n <= len(numeric)), default=len(numeric))
+  last = numeric[-1] + 1 if numeric else width
+  return WipidError(
+    f"Its rows have {width:,} values, and neither a header nor that number shows which "
+    f"are the CSI. Name them with `columns=`: the last {count} would be "
+    f"`columns={last - count + 1}-{last}`. Each row must be one packet."
+  )
 
 
 def _without_phases(numbers: np.ndarray, columns: list[int]) -> list[int]:
-  """Less the second half, if that is angles and the first is not, as in UT-HAR."""
+  """Less the phases that follow the amplitudes, as in UT-HAR, or follow each one."""
   half = len(columns) // 2
-  first, second = (
-    np.nan_to_num(numbers[:, c]) for c in (columns[:half], columns[half:])
-  )
   if np.iscomplexobj(numbers) or len(columns) % 2 or half not in axes.WIDTHS:
     return columns
-  angles = np.abs(second).max() <= 2 * np.pi and np.mean(second < 0) > 0.2
-  return columns[:half] if angles and np.mean(first < 0) < 0.1 else columns
+  for first, second in (columns[:half], columns[half:]), (columns[::2], columns[1::2]):
+    levels, angles = (np.nan_to_num(numbers[:, each]) for each in (first, second))
+    signed = np.mean(angles < 0) > 0.2 and np.mean(levels < 0) < 0.02
+    in_a_turn = np.pi / 2 < np.abs(angles).max() <= 2 * np.pi < np.median(levels)
+    if signed or in_a_turn:
+      return first
+  return columns
 
 
 def time_column(

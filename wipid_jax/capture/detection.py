@@ -15,7 +15,7 @@ from wipid_jax.capture import (
 from wipid_jax.capture.decoder import Decoder, ReadOptions
 from wipid_jax.capture.packets import DAMAGED, Capture, Tally, concatenate
 
-_MOST_HELD = 1 << 17  # Bytes of a stream that is not recognised yet.
+_MOST_HELD = 1 << 15  # Bytes of a stream that is not recognised yet.
 _FIRST_PACKETS = 8  # These show which kind of packet a live stream mostly has.
 
 
@@ -25,6 +25,7 @@ def decoder_for(
   """A fresh decoder for the stream that starts with `head`; None if none fits."""
   decoder: Decoder | None
   streams = options.streams or 1
+  waits = live and len(head) <= _MOST_HELD
   if layout := pcap.recognise(head):
     decoder = nexmon.NexmonDecoder(layout, options.chip, streams)
   elif intel.recognises(head):
@@ -35,7 +36,7 @@ def decoder_for(
       or atheros.recognise(head, streams)
       or feitcsi.recognise(head, streams)
       or esp32.recognise(head)
-      or tables.recognise(head, options, _FIRST_PACKETS if live else 1)
+      or tables.recognise(head, options, _FIRST_PACKETS if waits else 1)
     )
   return _OneSender(decoder, options.sender) if decoder and options.sender else decoder
 

@@ -24,6 +24,7 @@ _LONGEST_LINE = 8192
 _SAMPLED_LINES = 100
 _LIST = re.compile(r"\[([-\d\s.,;|]{100,})\]")
 _BASE64 = re.compile(r"[,;\t|] *\"?([A-Za-z0-9+/]{68,}={0,2})[\" ]*$")
+_TIME_KEY = re.compile(r'"(\w*time\w*|ts?)": *"?([^",}]+)')  # In a line of JSON.
 _MAC = re.compile(MAC_PATTERN)
 _PART_OF_A_ROW = re.compile(rf"^\W*{TAG}|(?:\d[ ,;\t]+-?\d*){{16}}")
 _TO_SPACES = str.maketrans(",;|", "   ")
@@ -57,6 +58,7 @@ class _Parser:
 
   def parse(self, line: str) -> _Row | str:
     """A line's row, or the reason why it has none."""
+    line = text.with_plain_lists(line)
     try:
       if found := _values(line):
         return self._row(line, *found)
@@ -69,14 +71,16 @@ class _Parser:
     return NO_CSI
 
   def _row(self, line: str, values: np.ndarray, span: tuple[int, int]) -> _Row:
-    # A row that was cut short may run into the next, and a terminal may add a time.
-    start = line.rfind(TAG, 0, span[0])
-    start = start if start > 0 and line.count(TAG) + line.count("[") > 2 else 0
+    # A row that was cut short may run into the next, and a whole row may be one cell.
+    start, spliced = line.rfind(TAG, 0, span[0]), line.count(TAG) + line.count("[") > 2
+    start = start if start > 0 and (spliced or line[start - 1] == '"') else 0
     cells = _cells(line[start : span[0]] + "list" + line[span[1] :])
-    macs = [i for i, cell in enumerate(cells) if _MAC.fullmatch(cell.strip("\"' "))]
-    sender = int(re.sub(r"\W", "", cells[macs[-1]]), 16) if macs else None
+    macs = [i for i, cell in enumerate(cells) if text.address(cell) is not None]
+    sender = text.address(cells[macs[-1]]) if macs else None
     wall = next(filter(math.isfinite, map(_wall_clock, cells)), math.nan)
-    if len(cells) == len(self._names):
+    if key := _TIME_KEY.search(line):
+      cell, counted = key[2], text.is_counter(key[1])
+    elif len(cells) == len(self._names):
       cell, counted = cells[self._time_columns[0]], text.is_counter(self.time_name)
     elif macs and (column := _counter_column(cells, macs[-1])):
       cell, counted = cells[column], True
@@ -88,9 +92,9 @@ class _Parser:
 
 def _values(line: str) -> tuple[np.ndarray, tuple[int, int]] | None:
   """A line's raw values, and where they stand."""
-  if match := _LIST.match(line, max(line.rfind("[", 0, line.rfind("]")), 0)) or (
-    _LIST.search(line)
-  ):
+  if lists := list(_LIST.finditer(line)):
+    # Lists of amplitudes and phases may stand beside it.
+    match = max(reversed(lists), key=lambda each: ("." not in each[1], "-" in each[1]))
     return np.array(match[1].translate(_TO_SPACES).split(), float), match.span()
   if TAG in line and (match := _BASE64.search(line)):
     values = np.frombuffer(base64.b64decode(match[1]), np.int8)
@@ -125,18 +129,16 @@ def recognise(head: bytes) -> "Esp32Decoder | None":
   """A decoder for the commonest kind of row in `head`, if it has any, sound or not."""
   lines, _ = text.Lines(_LONGEST_LINE).split(head, final=True)
   parser = _Parser()
-  listed = [line for line in lines if "]" in line or TAG in line][:_SAMPLED_LINES]
-  parsed = map(parser.parse, [*filter(_may_be_header, lines[:50]), *listed])
-  rows = [row for row in parsed if isinstance(row, _Row)]
+  first = [text.with_plain_lists(line) for line in lines[:_SAMPLED_LINES]]
+  later = [line for line in lines[_SAMPLED_LINES:] if "]" in line or TAG in line]
+  sample = (first + later)[: 2 * _SAMPLED_LINES]
+  rows = [row for row in map(parser.parse, sample) if isinstance(row, _Row)]
   rows = [row for row in rows if len(row.values) in esp32_fields.SIZES]
-  tagged = any(TAG in line and "]" in line and _MAC.search(line) for line in listed)
-  if tagged or any(esp32_fields.are_raw(row.values) for row in rows):
+  quirks = esp32_fields.Quirks.of([row.values for row in rows])
+  tagged = any(TAG in line and "]" in line and _MAC.search(line) for line in sample)
+  if tagged or any(esp32_fields.are_raw(quirks.signed(row.values)) for row in rows):
     return Esp32Decoder(rows, parser.time_name)
   return None
-
-
-def _may_be_header(line: str) -> bool:
-  return "]" not in line and not line.startswith(TAG)
 
 
 class Esp32Decoder:
@@ -144,7 +146,7 @@ class Esp32Decoder:
 
   def __init__(self, sample: list[_Row], time_name: str) -> None:
     self._lines, self._parser = text.Lines(_LONGEST_LINE), _Parser()
-    self._mangled = esp32_fields.is_mangled([row.values for row in sample])
+    self._quirks = esp32_fields.Quirks.of([row.values for row in sample])
     kinds = collections.Counter(
       (row.kind, len(csi))
       for row in sample
@@ -190,7 +192,7 @@ class Esp32Decoder:
     )
 
   def _carriers(self, row: _Row) -> np.ndarray | str:
-    return esp32_fields.carriers(row.values[None], self._mangled)[0]
+    return esp32_fields.carriers(row.values[None], self._quirks)[0]
 
   def _like_the_others(self, row: _Row) -> np.ndarray | str:
     if isinstance(csi := self._carriers(row), str):

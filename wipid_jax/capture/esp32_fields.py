@@ -5,6 +5,7 @@ whatever the packet's own width. The C5, C6 and C61 send one field of any kind.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +15,7 @@ NAME = "esp32"
 SHIFTED = "shifted by a serial link that writes 10 as 13,10"
 _UNKNOWN_ORDER = "in an unknown bin order"
 _LEGACY_FIRST = {128, 256, 376, 380, 384, 612}
-_WITHOUT_NULLS = {52, 104}
+WITHOUT_NULLS = {52, 104}
 # By the number of values: the first and the last carrier on each side.
 _ONE_FIELD = {
   106: (1, 26),
@@ -24,7 +25,7 @@ _ONE_FIELD = {
   490: (2, 122),
   512: (2, 122),
 }
-SIZES = _LEGACY_FIRST | _WITHOUT_NULLS | _ONE_FIELD.keys()
+SIZES = _LEGACY_FIRST | WITHOUT_NULLS | _ONE_FIELD.keys()
 
 _LEGACY = np.r_[-26:0, 1:27]
 _LEGACY_CENTRED_BINS = _LEGACY + 32
@@ -34,10 +35,40 @@ _LEGACY_FFT_BINS = np.where(_LEGACY == 1, 2, _LEGACY % 64)
 
 def are_raw(values: np.ndarray) -> bool:
   """Whether these are whole numbers of both signs, as no amplitudes are."""
-  if np.iscomplexobj(values) or not (np.abs(values) <= 2**15).all():
+  return are_signed(values) and bool((values == np.rint(values)).all())
+
+
+def are_signed(values: np.ndarray) -> bool:
+  """Whether these could be raw values that were multiplied by a gain."""
+  if (
+    np.iscomplexobj(values)
+    or not 2 * np.pi < np.abs(values, dtype=float).max() <= 2**15
+  ):
     return False
-  signed = np.count_nonzero(values < 0) > np.count_nonzero(values) / 20
-  return bool(signed and (values == np.rint(values)).all())
+  return bool(np.count_nonzero(values < 0) > np.count_nonzero(values) / 20)
+
+
+class Quirks(NamedTuple):
+  """What happened to all the rows of a stream.
+
+  Attributes:
+    mangled: A serial link took each 10 for a newline, and put a 13 before it.
+    unsigned: The bytes were printed from 0 to 255.
+  """
+
+  mangled: bool
+  unsigned: bool
+
+  @classmethod
+  def of(cls, rows: Sequence[np.ndarray]) -> "Quirks":
+    values = np.concatenate([np.zeros(1), *(row[4:].real for row in rows)])
+    before = values[np.flatnonzero(values == 10) - 1]
+    low, middle, high = np.histogram(values[values != 0], [0, 100, 156, 256])[0]
+    unsigned = np.isin(values, np.arange(256)).all() and min(low, high) > 2 * middle
+    return cls(len(before) >= 5 and np.mean(before == 13) > 0.6, bool(unsigned))
+
+  def signed(self, values: np.ndarray) -> np.ndarray:
+    return (values.astype(float) + 128) % 256 - 128 if self.unsigned else values
 
 
 def as_complex(values: np.ndarray) -> np.ndarray:
@@ -50,15 +81,12 @@ def bandwidth_of(carriers: int) -> int:
   return 40 if carriers == 114 else 20
 
 
-def carriers(rows: np.ndarray, mangled: bool) -> list[np.ndarray | str]:
-  """For each of `[P, V]` its CSI, lowest frequency first, or why it has none.
-
-  `mangled` is what `is_mangled` says of their stream.
-  """
+def carriers(rows: np.ndarray, quirks: Quirks) -> list[np.ndarray | str]:
+  """For each of `[P, V]` its CSI, lowest frequency first, or why it has none."""
   if (size := rows.shape[1]) not in SIZES:
     return [DAMAGED] * len(rows)
   sound = (np.abs(rows.astype(float)) <= 2**15).all(axis=1)
-  rows = np.where(sound[:, None], rows, 0)
+  rows, mangled = quirks.signed(np.where(sound[:, None], rows, 0)), quirks.mangled
   bins = as_complex(np.array(list(map(_unmangled, rows))) if mangled else rows)
   used = np.abs(bins) > 0
   # The guard band can move within a file.
@@ -74,7 +102,7 @@ def carriers(rows: np.ndarray, mangled: bool) -> list[np.ndarray | str]:
     if size in _LEGACY_FIRST and in_fft_order[index] != centred[index]:
       csi = row[_LEGACY_FFT_BINS if in_fft_order[index] else _LEGACY_CENTRED_BINS]
     else:
-      csi = row if size in _WITHOUT_NULLS else _one_field(row)
+      csi = row if size in WITHOUT_NULLS else _one_field(row)
     lost = mangled and not isinstance(csi, str) and np.isnan(csi).any()
     found.append(SHIFTED if lost else csi)
   return found
@@ -92,15 +120,8 @@ def _one_field(bins: np.ndarray) -> np.ndarray | str:
   return bins[orders[best]] if idle[best] < level.mean() / 4 else _UNKNOWN_ORDER
 
 
-def is_mangled(rows: Sequence[np.ndarray]) -> bool:
-  """Whether a serial link took each 10 for a newline, and put a 13 before it."""
-  values = np.concatenate([np.zeros(1), *(row[4:] for row in rows)])
-  before = values[np.flatnonzero(values == 10) - 1]
-  return len(before) >= 5 and np.mean(before == 13) > 0.6
-
-
 def _unmangled(values: np.ndarray) -> np.ndarray:
-  """Without those 13s. The values that they pushed off the row's end are NaN."""
+  """Without the 13s before its 10s. The values pushed off the row's end are NaN."""
   added = np.flatnonzero(values == 10) - 1
   if (added < 0).any() or (values[added] != 13).any():
     return values

@@ -5,6 +5,7 @@ Axes: P packets, A antennas, S values of one antenna.
 
 import collections
 import dataclasses
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,10 @@ from wipid_jax.capture.packets import ALL_ZERO, Capture, Tally
 from wipid_jax.errors import WipidError
 
 MOST_ANTENNAS, MOST_SUBCARRIERS = 64, 8192
+
+
+def _most(holds: Callable[[np.ndarray], bool], packets: np.ndarray) -> bool:
+  return sum(map(holds, packets)) > len(packets) / 2
 
 
 class Matrices:
@@ -31,14 +36,20 @@ class Matrices:
         f"{MOST_ANTENNAS} and {MOST_SUBCARRIERS:,}. Check `axes=`."
       )
     sample = sample[np.isfinite(sample).all(axis=(1, 2))]
-    raw = [packet for packet in sample if esp32_fields.are_raw(packet)]
-    self._pairs = width % 2 == 0 and len(raw) > np.any(sample, (1, 2)).sum() / 2
-    rows = [packet[0] for packet in raw] if self._pairs and antennas == 1 else []
-    self._mangled = esp32_fields.is_mangled(rows)
-    found = esp32_fields.carriers(np.array(rows), self._mangled) if rows else []
-    counts = collections.Counter(len(csi) for csi in found if not isinstance(csi, str))
-    fits = counts.total() > len(rows) / 2 or (self._mangled and counts)
-    self.esp32_carriers = counts.most_common(1)[0][0] if fits else 0
+    sample = sample[np.any(sample, (1, 2))]
+    self._quirks = esp32_fields.Quirks.of(list(sample[:, 0]))
+    signed = self._quirks.signed(sample.real) if self._quirks.unsigned else sample
+    self._pairs = width % 2 == 0 and _most(esp32_fields.are_raw, sample)
+    self.esp32_carriers = 0
+    # Without whole numbers, only the guard band tells raw values from others.
+    telling = (
+      _most(esp32_fields.are_raw, signed) or width not in esp32_fields.WITHOUT_NULLS
+    )
+    if antennas == 1 and telling and _most(esp32_fields.are_signed, signed):
+      found = esp32_fields.carriers(sample[:, 0], self._quirks)
+      counts = collections.Counter(len(c) for c in found if not isinstance(c, str))
+      if counts.total() > len(found) / 2 or (self._quirks.mangled and counts):
+        self.esp32_carriers = counts.most_common(1)[0][0]
 
   def capture(self, values: np.ndarray, time: np.ndarray, **source: Any) -> Capture:
     """The packets that are neither padding nor broken."""
@@ -64,7 +75,7 @@ class Matrices:
     """The CSI `[P, 1, carriers]`, and why each row has none, or ""."""
     csi = np.zeros((len(rows), 1, self.esp32_carriers), np.complex64)
     reasons = np.full(len(rows), "", object)
-    for index, found in enumerate(esp32_fields.carriers(rows.real, self._mangled)):
+    for index, found in enumerate(esp32_fields.carriers(rows.real, self._quirks)):
       if isinstance(found, str) or len(found) != self.esp32_carriers:
         reasons[index] = found if isinstance(found, str) else "of another kind"
       else:

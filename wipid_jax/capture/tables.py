@@ -21,11 +21,19 @@ _LONGEST_LINE = 1 << 17
 _SAMPLED_LINES = 60
 _DELIMITERS = ";\t,| "
 _NUMBER = re.compile(r"\b\d+\b")
+_LIST, _WORD = re.compile(r'"?\[([^\[\]]{48,})\]"?'), re.compile(r"[^\s,;]+")
 _NO_BRACKETS = str.maketrans("", "", "[]")
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
-  line = line.translate(_NO_BRACKETS).removeprefix("#")
+  line = text.with_plain_lists(line).removeprefix("#")
+  if match := _LIST.search(line):  # Its values count as cells.
+    line = (
+      line[: match.start()]
+      + delimiter.join(_WORD.findall(match[1]))
+      + line[match.end() :]
+    )
+  line = line.translate(_NO_BRACKETS)
   if delimiter != ",":  # Then a comma is a decimal mark.
     line = line.replace(",", ".")
   if delimiter == " ":
@@ -63,12 +71,15 @@ def _is_header(cells: list[str], numbers: np.ndarray) -> bool:
 def recognise(head: bytes, options: ReadOptions, fewest: int) -> "TableDecoder | None":
   """A decoder for the table in `head`, if that has `fewest` rows or more."""
   lines, _ = text.Lines(_LONGEST_LINE).split(head[: 4 * _LONGEST_LINE], final=True)
+  titles = lines[:_SAMPLED_LINES]
   lines = [line for line in lines if len(line) >= 2 * columns.FEWEST_VALUES]
   lines = lines[:_SAMPLED_LINES]
   probes = lines[:: len(lines) // 10 + 1]
   delimiter = max(_DELIMITERS, key=lambda d: sum(_count(_cells(p, d)) for p in probes))
   headers, rows = [], []
-  for cells in (_cells(line, delimiter) for line in lines):
+  for cells in (
+    _cells(line, delimiter) for line in [t for t in titles if t not in lines] + lines
+  ):
     if _is_header(cells, numbers := _numbers(cells)):
       headers.append(cells)
     elif np.isfinite(numbers).sum() >= columns.FEWEST_VALUES:
@@ -79,8 +90,26 @@ def recognise(head: bytes, options: ReadOptions, fewest: int) -> "TableDecoder |
   rows = [row for row in rows if len(row) == width]
   if len(rows) < fewest:
     return None
-  names = next((header for header in headers if len(header) == width), [])
+  names = next(filter(None, (_stretched(header, width) for header in headers)), [])
   return TableDecoder(delimiter, rows, names, options)
+
+
+def _stretched(header: list[str], width: int) -> list[str]:
+  """A name for each cell, though one name may stand for all the values. Else none."""
+  if len(header) == width:
+    return header
+  named = [
+    i for i, name in enumerate(header) if re.search("csi|data|amp|raw", name.lower())
+  ]
+  named = [i for i in named if i not in text.time_columns(header)]
+  if (
+    not named
+    or len(header) < 2
+    or (count := width - len(header) + 1) not in columns.WIDTHS
+  ):
+    return []
+  at = named[-1]
+  return [*header[:at], *(f"value {i}" for i in range(count)), *header[at + 1 :]]
 
 
 class TableDecoder:
@@ -113,6 +142,10 @@ class TableDecoder:
     name = names[self._time] if names and self._time is not None else ""
     self._unit = text.unit_of(times[:, self._time or 0], name)
     self._clock = Clock(wraps=text.is_counter(name))
+    addresses = (
+      i for i, cell in enumerate(sample[-1]) if text.address(cell) is not None
+    )
+    self._sender = next(addresses, None)
 
   def feed(self, chunk: bytes) -> Capture:
     return self._decode(*self._lines.split(chunk))
@@ -121,7 +154,7 @@ class TableDecoder:
     return self._decode(*self._lines.split(chunk, final=True))
 
   def _decode(self, lines: list[str], skipped: Tally) -> Capture:
-    rows, times = [], []
+    rows, times, senders = [], [], []
     for line in lines:
       cells = _cells(line, self._delimiter)
       if isinstance(found := self._row(cells), str):
@@ -129,12 +162,14 @@ class TableDecoder:
       else:
         rows.append(found[0])
         times.append(found[1])
+        senders.append(text.address(cells[self._sender or 0]) or 0)
     if not rows:
       return Capture.empty(format=self.format, skipped=skipped)
     capture = self._matrices.capture(
       self._arranged(np.array(rows)),
       self._clock.seconds(text.microseconds(times, self._unit)),
       began=self._clock.began,
+      sender=None if self._sender is None else np.array(senders),
       format=self.format,
     )
     skipped.merge(capture.skipped)

@@ -8,11 +8,20 @@ from collections.abc import Sequence
 import numpy as np
 import webencodings
 
+from wipid_jax.capture.decoder import MAC_PATTERN
 from wipid_jax.capture.packets import DAMAGED, Tally
 
 _TIME_NAME = re.compile(r"time|stamp|date|millis|micros|^(t|ts|ms|us|secs?|seconds)$")
 _COUNTER_NAME = re.compile(r"(local|esp).?time|timestamp_low")
-_TIME_OF_DAY = re.compile(r"(\d\d?):(\d\d):(\d\d(?:\.\d+)?)")
+_TIME_OF_DAY = re.compile(r"(?:^| )(?:(\d\d?):)?(\d\d):(\d\d(?:\.\d+)?)$")
+_MAC = re.compile(rf"({MAC_PATTERN})[\"' ]*$")
+_NUMPY_SCALAR = re.compile(r"np\.\w+\(([^()]*)\)")
+_LIST = re.compile(r"\[[^\[\]]*\]")
+# Many numbers in one cell: quoted, or parted otherwise than the cells are.
+_BARE_LISTS = [
+  re.compile(rf"({edge})((?:-?[\d.]+{gap}){{23,}}-?[\d.]+) ?(?={edge}|$)")
+  for edge, gap in [('"', ", ?"), ('[,;\t"]', " +"), ('[,\t"]', ";")]
+]
 
 
 class Lines:
@@ -49,12 +58,31 @@ def moment(cell: str) -> float:
   if ":" not in cell:
     value = number(cell).real
     return value if abs(value) < 1e20 else math.nan
-  if match := _TIME_OF_DAY.fullmatch(cell):
-    return 3600 * float(match[1]) + 60 * float(match[2]) + float(match[3])
   try:
     return datetime.datetime.fromisoformat(cell.replace("/", "-")).timestamp()
   except (ValueError, OverflowError, OSError):
+    # Whether 03/07 is in March or July does not matter to the packets' spacing.
+    if match := _TIME_OF_DAY.search(cell):
+      return 3600 * float(match[1] or 0) + 60 * float(match[2]) + float(match[3])
     return math.nan
+
+
+def with_plain_lists(line: str) -> str:
+  """With any list of numbers in brackets, and nothing but numbers in it."""
+  if "np." in line:
+    line = _NUMPY_SCALAR.sub(r"\1", line)
+  if "[" in line:
+    return _LIST.sub(lambda m: m[0].replace('"', "").replace("'", ""), line)
+  if '"' in line or sum(mark in line for mark in ",;\t ") > 1:
+    for pattern in _BARE_LISTS:
+      line = pattern.sub(r"\1[\2]", line, count=1)
+  return line
+
+
+def address(cell: str) -> int | None:
+  """The MAC address that a cell ends in, as a number."""
+  match = _MAC.search(cell) if ":" in cell else None
+  return int(match[1].replace(":", ""), 16) if match else None
 
 
 def is_counter(name: str) -> bool:
@@ -65,7 +93,9 @@ def is_counter(name: str) -> bool:
 def time_columns(names: Sequence[str]) -> list[int]:
   """The columns that are named like a time, a radio's own counter first."""
   found = [i for i, name in enumerate(names) if _TIME_NAME.search(name.lower().strip())]
-  return sorted(found, key=lambda i: not is_counter(names[i]))
+  return sorted(
+    found, key=lambda i: (not is_counter(names[i]), names[i].lower() == "date")
+  )
 
 
 def unix_unit(value: float) -> float | None:

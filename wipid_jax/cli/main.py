@@ -93,7 +93,7 @@ def run(arguments: Sequence[str]) -> int:
   except Exception as error:
     # Orbax reports a full disk as a ValueError that quotes the system.
     if os.strerror(errno.ENOSPC) in str(error):
-      return _complain("The disk is full. Free some space, and repeat the command.")
+      return _complain("The disk is full. Free some space.")
     if isinstance(error, BrokenPipeError) or not isinstance(error, OSError):
       raise
     return _complain(str(error))

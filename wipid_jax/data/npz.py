@@ -120,7 +120,7 @@ def read(path: Path) -> dict[str, Any]:
       "and `person`. Make one from captures with `wipid convert`."
     )
   try:
-    with np.load(path) as file:
+    with path.open("rb") as stream, np.load(stream) as file:
       unpacked = sum(member.file_size for member in file.zip.infolist())
       Allowance(path, most=math.inf).spend(unpacked)
       columns = {name: file[name] for name in (*_TEXT, *_NUMBERS) if name in file}

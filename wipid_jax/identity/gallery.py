@@ -229,7 +229,7 @@ class Gallery:
       raise WipidError(f"There is no gallery at {path}. `wipid enroll` makes one.")
     if not zipfile.is_zipfile(path):
       raise WipidError(f"{path} is not a wipid gallery. Check the path.")
-    with storage.damage_reported(path), np.load(path) as arrays:
+    with storage.opened_arrays(path) as arrays:
       about = json.loads(arrays["about"].tobytes()) if "about" in arrays else None
       storage.check_stamp(about, path, "gallery", VERSION)
       assert about

@@ -354,7 +354,7 @@ def _require_same_parts(
 
 
 def _load_calibration(path: Path, about: dict[str, Any], model: Model) -> Calibration:
-  with storage.damage_reported(path), np.load(path) as arrays:
+  with storage.opened_arrays(path) as arrays:
     if about["version"] > 1:
       return Calibration(ratios=arrays.get("arr_0"), **about["calibration"])
     return Calibration.from_version_1(

@@ -34,7 +34,7 @@ def save_weights(path: Path, variables: Variables) -> None:
 
 
 def load_weights(path: Path) -> Variables:
-  with storage.damage_reported(path), np.load(path) as arrays:
+  with storage.opened_arrays(path) as arrays:
     return traverse_util.unflatten_dict(dict(arrays), sep="/")
 
 
