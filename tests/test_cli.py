@@ -44,3 +44,31 @@ def test_every_public_name_resolves():
   assert [getattr(wipid_jax, name).__name__ for name in dir(wipid_jax)] == dir(
     wipid_jax
   )
+
+
+def test_a_full_disk_and_a_closed_pipe_give_no_traceback():
+  script = (
+    "import os, sys; from wipid_jax.__main__ import main\n"
+    "reader, writer = os.pipe(); os.close(reader)\n"
+    "os.dup2(writer if sys.argv.pop() == 'pipe' else os.open('/dev/full', 1), 1)\n"
+    "main()"
+  )
+  pipe, disk = finish(*(python("-c", script, "train", "-h", to) for to in ("pipe", "")))
+  assert pipe == (1, "", "")
+  assert disk[0] == 1 and disk[2].startswith("wipid: ") and disk[2].count("\n") == 1
+
+
+def test_ctrl_c_during_an_import_gives_no_traceback():
+  script = (
+    "import signal, sys; from wipid_jax.__main__ import main\n"
+    "class Slow:\n"
+    "  def find_spec(name, *_):\n"
+    "    if name == 'numpy':\n"
+    "      try: signal.raise_signal(signal.SIGINT)\n"
+    "      finally: raise ImportError\n"
+    "signal.signal(signal.SIGINT, signal.SIG_DFL)\n"
+    "sys.meta_path.insert(0, Slow); main()"
+  )
+  assert finish(python("-c", script, "inspect")) == [
+    (130, "", "\nwipid: interrupted.\n")
+  ]

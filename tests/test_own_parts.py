@@ -5,6 +5,7 @@ import shutil
 
 import jax
 import numpy as np
+import optax
 import pytest
 from flax import linen as nn
 
@@ -150,3 +151,19 @@ def test_statistics_are_blended_in_only_if_asked():
   config = wipid_jax.load_config(own.__file__)
   asked = config.updated({"model.blend_own": True})
   assert [each.as_trained().model.statistics for each in (config, asked)] == [0, 0.75]
+
+
+def test_another_optimiser_is_another_setting():
+  def stored(optimiser):
+    config = wipid_jax.load_config("small").with_parts(optimiser=optimiser)
+    return str(config.flat()["train.optimiser"])
+
+  def decaying(rate):
+    return optax.adam(optax.cosine_decay_schedule(rate, 100))
+
+  others = optax.adam(0.1), optax.sgd(0.1), optax.sgd(0.2), decaying(0.1), decaying(0.2)
+  others += (lambda steps: optax.sgd(0.1)), (lambda steps: optax.sgd(0.2))
+  assert len(set(map(stored, others))) == len(others)
+  assert stored(decaying(0.1)) == stored(decaying(0.1))
+  with pytest.raises(wipid_jax.WipidError, match="with its rate"):
+    stored(optax.adam)

@@ -1,9 +1,11 @@
 """Every setting of a run, as frozen dataclasses. The defaults are the paper's."""
 
 import dataclasses
+import functools
 import inspect
 import math
-from collections.abc import Mapping
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal, get_args, get_origin
 
 from wipid_jax.errors import WipidError
@@ -32,6 +34,16 @@ class Own:
     ]
     return cls(f"{name}({', '.join(sizes)})" if sizes else name, value)
 
+  @classmethod
+  def of_optimiser(cls, value: Any) -> "Own":
+    """Optax's all have one name, so a checksum of what they are made of is added."""
+    if isinstance(value, Mapping):
+      return cls.of(value)
+    if callable(value) and "learning_rate" in inspect.signature(value).parameters:
+      raise WipidError("Give the optimiser with its rate, as in optax.adam(1e-3).")
+    checksum = zlib.crc32(repr(list(_ingredients(value, 8))).encode())
+    return cls(f"{cls.of(value).name} {checksum:08x}", value)
+
   @property
   def source(self) -> str:
     """Its code, where Python can find that."""
@@ -43,6 +55,26 @@ class Own:
 
   def __call__(self, *arguments: Any) -> Any:
     return self.value(*arguments)
+
+
+def _ingredients(value: Any, depth: int) -> Iterator[Any]:
+  """The names and numbers in functions, and in what they refer to."""
+  inner: Iterable[Any] = ()
+  if isinstance(value, int | float):
+    yield value
+  elif isinstance(value, tuple | list):
+    inner = value
+  elif isinstance(value, functools.partial):
+    inner = value.func, value.args, list(value.keywords.values())
+  elif inspect.isfunction(value):
+    yield value.__qualname__
+    inner = [cell.cell_contents for cell in value.__closure__ or ()]
+    if not str(value.__module__).startswith("optax"):
+      code = value.__code__
+      yield code.co_names
+      inner += [code.co_consts, *map(value.__globals__.get, code.co_names)]
+  for each in inner if depth else ():
+    yield from _ingredients(each, depth - 1)
 
 
 def _setting(default: Any, about: str, low: float = 0, high: float = math.inf) -> Any:
@@ -275,7 +307,7 @@ class Config:
           f"There is no setting config.{key}. `wipid train --help` lists them."
         )
       if key in _OPEN_TO_OWN and not isinstance(value, str | Own | None):
-        value = Own.of(value)
+        value = (Own.of_optimiser if key == "train.optimiser" else Own.of)(value)
       section, name = key.split(".")
       sections[section][name] = tuple(value) if isinstance(value, list) else value
     return Config(**{s: type(getattr(self, s))(**sections[s]) for s in sections})

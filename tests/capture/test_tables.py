@@ -45,19 +45,31 @@ TIMED = {
   "pandas": table(range(12), FLAT, TIME, header=["", *range(90), "timestamp"]),
   "pandas, all numbered": table(TIME, FLAT, header=[*range(91)]),
   "named": table(
-    RSSI, TIME, PHASE, FLAT, ["ada"] * 12,
+    RSSI,
+    TIME,
+    PHASE,
+    FLAT,
+    ["ada"] * 12,
     header=["rssi", "time", *names("phase_"), *names("amp_"), "label"],
   ),
   "decimal commas": table(TIME, FLAT, delimiter=";").replace(".", ","),
   "a title": "Monday\n\n" + table(TIME, FLAT, header=["t", *names("sc")]),
   "signal strength and channel": table(TIME, RSSI, [6] * 12, FLAT),
   "phases in degrees, interleaved": table(TIME, np.stack([FLAT, 57 * PHASE], 2)),
-  "a list": table(TIME, RSSI, [f'"{row.tolist()}"' for row in FLAT], header=["t", "rssi", "amp"]),
-  "antennas by letter": table(TIME, FLAT, header=["t", *(f"{a}_{i}" for a in "ABC" for i in range(30))]),
-  "sorted as text": table(TIME, FLAT[:, np.argsort(names("s"))], header=["t", *sorted(names("s"))]),
-  "day first": table([date.replace("2024-01-01", "03/07/2024") for date in DATES], FLAT),
+  "a list": table(
+    TIME, RSSI, [f'"{row.tolist()}"' for row in FLAT], header=["t", "rssi", "amp"]
+  ),
+  "antennas by letter": table(
+    TIME, FLAT, header=["t", *(f"{a}_{i}" for a in "ABC" for i in range(30))]
+  ),
+  "sorted as text": table(
+    TIME, FLAT[:, np.argsort(names("s"))], header=["t", *sorted(names("s"))]
+  ),
+  "day first": table(
+    [date.replace("2024-01-01", "03/07/2024") for date in DATES], FLAT
+  ),
   "antennas interleaved": table(TIME, AMPLITUDE.swapaxes(1, 2)),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("form", TIMED)

@@ -46,7 +46,11 @@ def test_every_window_is_written_and_a_repeat_trains_nothing(wipid, tiny_run, tm
   assert linear["accuracy"] == 1 > network["accuracy"]
 
   rows = [row for row in rows_of(out / "windows.csv") if row["recipe"] == frozen]
-  assert sorted(int(row["start"]) for row in rows) == sorted([*range(0, 960, 16)] * 2)
+  places = {
+    (r["seed"], r["person"], r["session"], r["recording"], r["packet"]) for r in rows
+  }
+  assert len(places) == len(rows) == 2 * 60
+  assert max(int(row["packet"]) for row in rows) < 960 // len(NAMES)
   assert np.mean([r["person"] == r["predicted"] for r in rows]) == pytest.approx(
     network["accuracy"]
   )

@@ -30,6 +30,16 @@ def test_seen_packets_are_found_in_the_other_container(tmp_path, trained, tested
     wipid_jax.evaluate(tmp_path / "run", Dataset.open(tmp_path / tested))
 
 
+def test_a_thinned_copy_is_found(tmp_path):
+  dataset = toy_dataset()
+  wipid_jax.train(dataset, tmp_path / "run", "lda", split="none")
+  windows, person = dataset.arrays()
+  odd = np.repeat(windows[..., 1::2], 2, axis=3)
+  copy = Dataset.from_arrays(odd, np.array(dataset.people)[person])
+  with pytest.raises(WipidError, match="holds packets that training saw"):
+    wipid_jax.evaluate(tmp_path / "run", copy)
+
+
 def test_a_hash_of_format_1_finds_its_packet_once_that_is_filled(tmp_path):
   write_log(tmp_path / "in" / "x" / "1", 120, antennas=2, permutation=PORTS)
   unfilled = convert(tmp_path / "in", tmp_path / "data", window=20).dataset

@@ -53,7 +53,11 @@ def page(evaluation):
 def test_it_leads_with_the_verdict_and_says_what_it_was_made_from(page, evaluation):
   texts = [text for text in page.texts if text]
   assert texts.index(evaluation.verdict.sentence) < texts.index("Dataset")
-  assert {"False-accept rate", "0.05", "The people trained on: 3 people"} <= set(texts)
+  assert {
+    "False-accept rate asked for",
+    "0.05",
+    "The people trained on: 3 people",
+  } <= set(texts)
   assert f"{evaluation.closed_set.accuracy:.3f}" in texts
   labels = ("chance", "By person", "By session", "Named as", "chance 0.33")
   for label, drawing in zip(labels, page.drawings, strict=False):

@@ -115,8 +115,15 @@ def test_ntu_fi_trains_on_the_larger_folder_and_keeps_every_fourth_packet(tmp_pa
   assert dataset.people == ("001",)
 
 
-def test_widar3_keeps_a_repetitions_receivers_in_one_part(tmp_path, out):
-  names = [f"20181109/user2/user2-1-1-1-{n}-r{r + 1}.dat" for n, r in np.ndindex(5, 6)]
+def test_ntu_fis_activities_are_not_people(tmp_path, out):
+  source = write_logs(tmp_path / "source", "NTU-Fi_HAR/train_amp/walk/walk0.mat")
+  with pytest.raises(WipidError, match="activity task: walk"):
+    convert(source, out, layout="ntu-fi")
+
+
+@pytest.mark.parametrize("what", ["1-1-1", "1"], ids=["gesture", "gait"])
+def test_widar3_keeps_a_repetitions_receivers_in_one_part(tmp_path, out, what):
+  names = [f"20181109/user2/user2-{what}-{n}-r{r + 1}.dat" for n, r in np.ndindex(5, 6)]
   source = write_logs(tmp_path / "source", *names, packets=20)
   dataset = convert(source, out, window=20, layout="widar3").dataset
   assert set(labels_of(out).values()) == {("user2", "20181109")}

@@ -42,10 +42,9 @@ def value_columns(
     families[_NUMBER_IN_A_NAME.sub("#", names[column].lower().strip())].append(column)
   large = {n: each for n, each in families.items() if len(each) >= FEWEST_VALUES}
   if not large or [*large] == ["#"]:  # pandas numbers every column of a bare matrix.
-    columns = large.get("#") or [
-      c for c in numeric if c not in text.time_columns(names)
-    ]
-    found = _by_width(numbers, columns)
+    others = [c for c in numeric if c not in text.time_columns(names)]
+    columns = large.get("#", others)
+    found = _by_width(numbers, columns) or _by_width(numbers, others)
     if found is None and not large:
       raise _unclear(numbers.shape[1], columns)
     return np.array([_in_order(found or columns, names)])
@@ -88,8 +87,9 @@ def _by_width(numbers: np.ndarray, columns: list[int]) -> list[int] | None:
   for column in body.T:
     negative = bool((column < 0).all())  # Such as the signal strength.
     constant = column[0] != 0 and bool((column == column[0]).all())
+    steady = len(column) > 10 and np.sum(_steps(column) > 0) > 0.9 * len(column)
     plain.append(
-      _is_index(column) or _is_unix(column) or (negative and mostly_positive)
+      steady or _is_index(column) or _is_unix(column) or (negative and mostly_positive)
     )
     likely.append(plain[-1] or negative or constant or _rises(column))
 

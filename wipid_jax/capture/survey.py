@@ -124,7 +124,7 @@ class Survey:
       yield "Some values are negative, so they are not linear amplitudes."
     if warning := odd_subcarriers(amplitude):
       yield warning
-    levels = amplitude.mean(axis=(0, 1))
+    levels = amplitude.mean(axis=(0, 1), dtype=np.float64)
     if (faint := np.mean(levels < np.percentile(levels, 90) / 20)) > 0.25:
       yield (
         f"{faint:.0%} of the subcarriers hold only noise. The sender may use a "

@@ -72,7 +72,10 @@ def run(values: flags.FlagValues, paths: Sequence[str]) -> None:
     common.print_findings(
       f"{printable(best.recipe)}: {best.verdict.sentence}",
       f"{tables.comparison_headline(comparison)}\n{comparison.splits[0].shows}",
-      [tables.of_comparison(comparison), tables.of_controls(best.controls)],
+      [
+        tables.of_comparison(comparison),
+        tables.of_controls(best.controls, f"Controls, for {printable(best.recipe)}"),
+      ],
       comparison.notes,
     )
   print(f"Report: {Path(values.workdir, 'report.html')}", file=sys.stderr)

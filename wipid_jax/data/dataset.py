@@ -197,7 +197,8 @@ class Dataset:
     chosen = {names} if isinstance(names, str) else set(map(str, names))
     if unknown := chosen - set(known):
       raise WipidError(
-        f"{self.name} has no {kind} {name_some(unknown)}. It has {name_some(known)}."
+        f"{self.name} has no {kind} {name_some(unknown)}. It has "
+        f"{name_some(filter(None, known)) or 'none'}."
       )
     return chosen
 

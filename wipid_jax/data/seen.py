@@ -1,7 +1,8 @@
 """Recognises packets that were met before, in any container and at any offset.
 
 Each antenna of a packet has its own hash, so filling the absent ones changes nothing.
-A sample of hashes is enough: every window that overlaps a sampled span holds one.
+A run remembers all of its packets, since a thinned copy could miss any sample of them.
+A gallery refuses a whole capture for one known packet, so a sample is enough there.
 
 Axes: P packets, N windows, A antennas, S subcarriers, T packets a window, H hashes.
 """
@@ -42,8 +43,8 @@ def _distinct(hashes: np.ndarray) -> np.ndarray:
 
 
 def _sampled(count: int, window: int) -> np.ndarray:
-  """Every quarter of a window, and the last of so many packets."""
-  return np.append(np.arange(0, count, max(window // 4, 1)), count - 1)
+  """About every quarter of a window, odd and even, and the last of so many packets."""
+  return np.append(np.arange(0, count, window // 4 | 1), count - 1)
 
 
 def window_hashes(windows: np.ndarray, *, sample: bool = False) -> np.ndarray:
@@ -56,10 +57,20 @@ def window_hashes(windows: np.ndarray, *, sample: bool = False) -> np.ndarray:
 
 
 def sample_hashes(dataset: Dataset, spans: Iterable[Span]) -> np.ndarray:
-  """What a model fitted on `spans` remembers of them, `[H]`."""
+  """Sorted, `[H]`, of some packets of each span."""
   found = [
     hashes_of(dataset.amplitude[start + _sampled(stop - start, dataset.window)])
     for _, start, stop in spans
+  ]
+  return _distinct(np.concatenate(found))
+
+
+def all_hashes(dataset: Dataset, spans: Iterable[Span]) -> np.ndarray:
+  """Sorted, `[H]`: what a model fitted on `spans` remembers of them."""
+  found = [
+    hashes_of(dataset.amplitude[first : min(first + _PACKETS_AT_ONCE, stop)])
+    for _, start, stop in spans
+    for first in range(start, stop, _PACKETS_AT_ONCE)
   ]
   return _distinct(np.concatenate(found))
 

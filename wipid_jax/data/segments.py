@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from wipid_jax.errors import WipidError
+
 # The parts that a manifest or layout may give. Probes and gallery are both test data.
 PARTS = ("train", "validation", "test", "probe", "gallery")
 
@@ -105,8 +107,18 @@ def list_windows(
     for labels in (people, sessions, [segment.group for segment in segments])
   )
   rows = []
-  for index, first, stop in spans:
+  for index, first, stop in as_spans(spans):
     own, last = segments[index], stop - length
     labels = person[own.person], session[own.session], recording[own.group], index
     rows += [(start, *labels, first, last) for start in range(first, last + 1, length)]
   return Windows(*np.array(rows, np.int64).reshape(-1, 7).T.copy())
+
+
+def as_spans(spans: Iterable[Iterable[int]]) -> tuple[Span, ...]:
+  try:
+    return tuple(Span(*map(int, span)) for span in spans)
+  except (TypeError, ValueError):
+    raise WipidError(
+      "Expected spans, each a segment's index with a first and an end packet. Take "
+      "them from dataset.spans, or from a part of a split, such as split.train."
+    ) from None

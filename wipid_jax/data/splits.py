@@ -13,7 +13,7 @@ import natsort
 import numpy as np
 
 from wipid_jax.data.dataset import Dataset
-from wipid_jax.data.segments import Span
+from wipid_jax.data.segments import Span, as_spans
 from wipid_jax.errors import WipidError
 from wipid_jax.wording import name_some
 
@@ -65,8 +65,7 @@ class Split:
 
   def __post_init__(self) -> None:
     for name in _SPAN_FIELDS:
-      spans = tuple(Span(*map(int, span)) for span in getattr(self, name))
-      object.__setattr__(self, name, spans)
+      object.__setattr__(self, name, as_spans(getattr(self, name)))
     ranges = sorted((*s[1:], n) for n in _SPAN_FIELDS[:3] for s in getattr(self, n))
     for (_, stop, first), (start, _, second) in itertools.pairwise(ranges):
       if start < stop:

@@ -173,7 +173,9 @@ def compare(
   _claim(Path(workdir))
   counts = {n: seeds if Model.of(c, 0).network else 1 for n, c in configs.items()}
   total = sum(counts.values()) * len(splits)
-  with tqdm.tqdm(total=total, unit="run", disable=not progress, file=sys.stderr) as bar:
+  with tqdm.tqdm(
+    total=total, unit="run", disable=None if progress else True, file=sys.stderr
+  ) as bar:
     trainer = _Trainer(dataset, Path(workdir), splits, bar)
     results = [
       trainer.result(label, configs[label], counts[label]) for label in configs

@@ -30,7 +30,10 @@ QUESTIONS = {
     "The session, from the embedding",
     "Does the model know the day?",
   ),
-  "nearest_in_time": ("The likest person was recorded next", "Is it drift?"),
+  "nearest_in_time": (
+    "The likest person was recorded just before or after",
+    "Is it drift?",
+  ),
   "people_on_several_dates": (
     "People recorded on several dates",
     "Can person and date be told apart?",

@@ -242,8 +242,8 @@ class Evaluation:
 
 
 NO_INTERVAL = (
-  "There are no intervals: they need three or more people and, on new sessions, three "
-  "or more of those."
+  "The accuracy has no interval. That takes three or more people and, for a test on "
+  "new sessions, three or more test sessions."
 )
 
 

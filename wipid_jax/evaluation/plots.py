@@ -20,7 +20,7 @@ from wipid_jax.wording import display_width, shortened
 
 BLUE, ORANGE, RED = "#2563a8", "#d9822b", "#b42318"
 _WIDTH_IN, _ROW_IN, _LETTER_IN, _LONGEST_LABEL = 4.8, 0.16, 0.072, 24
-_MOST_MAPPED, _MOST_IN_A_LEGEND = 800, 12
+_MOST_MAPPED, _MOST_IN_A_LEGEND = 24, 12
 _STYLE: dict[Any, Any] = {
   # Names stay text: the browser draws them in any script, and `$` is no formula.
   "svg.fonttype": "none",
@@ -88,7 +88,7 @@ def learning_curves(history: Sequence[dict[str, float]], chance: float) -> Figur
 def confusion_matrix(counts: np.ndarray, people: Sequence[str]) -> Figure:
   names = labels(people)
   side, room = max(2.6, _ROW_IN * len(names)), _room_for(names) + 0.25
-  upright = room - 0.45 > side / len(names)
+  upright = room - 0.45 > side / len(names) or len(names) > 10
   figure = _framed(side, side, room, room if upright else 0.55, 0.1, 0.1)
   axes = figure.subplots()
   shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)

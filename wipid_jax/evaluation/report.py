@@ -57,7 +57,7 @@ def write_report(
     "Dataset": f"{evaluation.dataset.name} ({evaluation.dataset.fingerprint[:8]})",
     "Test": f"{tables.headline(evaluation)}. {evaluation.shows}",
     "Gallery": f"{gallery or 'The people trained on'}: {people}",
-    "False-accept rate": f"{evaluation.matcher.false_accept_rate:g}",
+    "False-accept rate asked for": f"{evaluation.matcher.false_accept_rate:g}",
   }
   settings = {"seed": run.seed, "split seed": run.split.seed} | run.config.flat()
   rows = [[key, str(value)] for key, value in settings.items()]
@@ -104,13 +104,17 @@ def write_comparison(comparison: Comparison, folder: storage.PathLike) -> None:
 def _windows(comparison: Comparison) -> Iterator[Sequence[object]]:
   """In the order of the embeddings."""
   dataset, windows = comparison.dataset, comparison.windows
-  yield "recipe", "seed", "fold", "session", "recording", "start", "person", "predicted"
+  place_names = "fold", "session", "recording", "packet", "seconds"
+  yield "recipe", "seed", *place_names, "person", "predicted"
+  starts = {(s.person, s.session, s.recording): s.start for s in dataset.segments[::-1]}
   for result in comparison.results:
     for seed, named in enumerate(result.named):
-      for row, index in enumerate(windows.segment):
-        own = dataset.segments[index]
-        place = comparison.fold[row], own.session, own.recording, windows.start[row]
-        yield result.recipe, seed, *place, own.person, dataset.people[named[row]]
+      for row, start in enumerate(windows.start):
+        own = dataset.segments[windows.segment[row]]
+        packet = start - starts[own.person, own.session, own.recording]
+        place = own.session, own.recording, packet, round(dataset.time[start], 3)
+        answer = own.person, dataset.people[named[row]]
+        yield result.recipe, seed, comparison.fold[row], *place, *answer
 
 
 def _drawings(
@@ -120,7 +124,7 @@ def _drawings(
   names = np.array(embedded.dataset.people)[embedded.windows.person]
   for by, groups in {"person": names, "session": embedded.dates}.items():
     if len(set(groups[rows])) > 1:
-      caption = f"Embeddings of held-out windows, by {by} (t-SNE)."
+      caption = f"Some held-out windows under one model, by {by} (t-SNE)."
       drawn = plots.svg(plots.embedding_map, places, groups[rows], f"By {by}")
       yield Drawing(f"map_by_{by}", caption, drawn)
   if scores:

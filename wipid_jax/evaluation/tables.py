@@ -201,11 +201,12 @@ def of_people(scores: ClosedSet) -> Table:
 
 
 def of_comparison(comparison: Comparison) -> Table:
-  first = comparison.results[0]
+  first, split = comparison.results[0], comparison.splits[0].kind
   ranks = {key: _REIDENTIFICATION[key] for key in first.reidentification}
   rows: list[list[Cell]] = [
     [
       result.recipe,
+      split,
       len(result.named),
       result.closed_set.accuracy,
       result.closed_set.intervals["accuracy"],
@@ -214,9 +215,12 @@ def of_comparison(comparison: Comparison) -> Table:
     ]
     for result in comparison.results
   ]
-  rows.append(["Chance", None, first.closed_set.chance, *[None] * (3 + len(ranks))])
+  rows.append(
+    ["Chance", split, None, first.closed_set.chance, *[None] * (3 + len(ranks))]
+  )
   header = (
     "Recipe",
+    "Split",
     "Seeds",
     "Accuracy",
     "95% interval",

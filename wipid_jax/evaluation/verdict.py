@@ -27,9 +27,11 @@ def judge(
   score = f"The accuracy of {accuracy:.2f}"
   if not sample.beats(hit, chance):
     return _luck(score, chance, sample, above=accuracy > chance)
-  score += f" (chance {chance:.2f})"
   setup = controls.get("setup", _ABSENT)
-  if setup.found and setup.figure - chance >= 0.9 * (accuracy - chance):
+  share = (setup.figure - chance) / (accuracy - chance) if setup.found else 0
+  much = f"; the logger's set-up alone {setup.figure:.2f}" if 0.5 <= share < 0.9 else ""
+  score += f" (chance {chance:.2f}{much})"
+  if share >= 0.9:
     return Verdict(
       "setup",
       f"{score} shows that the recordings differ, but not that the people do, since "
@@ -49,11 +51,10 @@ def judge(
 def _luck(score: str, chance: float, sample: Sample, *, above: bool) -> Verdict:
   where = "in a new session" if sample.new_sessions else "even in the same session"
   trials = "sessions" if sample.new_sessions else "recordings"
-  count = len(np.unique(sample.trial))
-  reach = f" can reach in {count} test {trials}" if above else ""
+  luck = ", within the luck of so small a test" if above else ""
   return Verdict(
     "chance",
-    f"{score} is no better than chance ({chance:.2f}){reach}, so it does not show that "
+    f"{score} is no better than chance ({chance:.2f}){luck}, so it does not show that "
     f"the model knows anyone {where}; to find out whether it can, record more {trials} "
     "of everyone.",
   )
@@ -79,7 +80,8 @@ def _same_sessions(score: str, controls: Mapping[str, Control]) -> Verdict:
   signs = [knows] if session.found else []
   if drift.found:
     signs.append(
-      f"{drift.figure:.0%} of people are most like someone recorded next to them"
+      f"{drift.figure:.0%} of people are most like someone recorded just before or "
+      f"after them (chance {drift.chance:.0%})"
     )
   if carried is not _ABSENT:
     signs.append(

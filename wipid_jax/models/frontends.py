@@ -79,14 +79,22 @@ def phase(batch: Batch) -> jax.Array:
     raise WipidError(
       "The front end phase needs complex values. Convert with `complex=True`."
     )
-  csi = batch.csi
-  if csi.shape[1] > 1:
-    turn = channels_last(csi[:, 1:] * csi[:, :1].conj())
+  # In real arithmetic, since ONNX has no other.
+  parts = batch.csi.real, batch.csi.imag
+  if batch.csi.shape[1] > 1:
+    turn = _against([x[:, 1:] for x in parts], [x[:, :1] for x in parts])
+    real, imag = map(channels_last, turn)
   else:
-    turn = channels_last(csi[:, :, 1:] * csi[:, :, :-1].conj())
-    turn *= turn.sum(axis=2, keepdims=True).conj()
-  inverse = jax.lax.rsqrt(turn.real**2 + turn.imag**2 + 1e-20)
-  return jnp.concatenate([turn.real * inverse, turn.imag * inverse], axis=2)
+    turn = _against([x[:, :, 1:] for x in parts], [x[:, :, :-1] for x in parts])
+    steps = list(map(channels_last, turn))
+    real, imag = _against(steps, [x.sum(axis=2, keepdims=True) for x in steps])
+  inverse = jax.lax.rsqrt(real**2 + imag**2 + 1e-20)
+  return jnp.concatenate([real * inverse, imag * inverse], axis=2)
+
+
+def _against(a: list[jax.Array], b: list[jax.Array]) -> list[jax.Array]:
+  """`a` times the conjugate of `b`, each as its real and its imaginary part."""
+  return [a[0] * b[0] + a[1] * b[1], a[1] * b[0] - a[0] * b[1]]
 
 
 def doppler(batch: Batch) -> jax.Array:

@@ -165,7 +165,7 @@ def _finish(run: Run, job: Job, inherited: list[np.ndarray], progress: bool) -> 
     with storage.atomic_folder(run.model_folder, reserved=True) as folder:
       identifier.write(folder)
       save_weights(folder / runs.BASELINE, baseline)
-      hashes = [seen.sample_hashes(dataset, fitted_on), *inherited]
+      hashes = [seen.all_hashes(dataset, fitted_on), *inherited]
       np.save(folder / runs.SEEN, np.concatenate(hashes))
       (folder / runs.HISTORY).write_text(json.dumps(history, indent=1))
     shutil.rmtree(scratch, ignore_errors=True)
