@@ -87,7 +87,7 @@ def _by_width(numbers: np.ndarray, columns: list[int]) -> list[int] | None:
   for column in body.T:
     negative = bool((column < 0).all())  # Such as the signal strength.
     constant = column[0] != 0 and bool((column == column[0]).all())
-    steady = len(column) > 10 and np.sum(_steps(column) > 0) > 0.9 * len(column)
+    steady = len(column) > 10 and int(np.sum(_steps(column) > 0)) > 0.9 * len(column)
     plain.append(
       steady or _is_index(column) or _is_unix(column) or (negative and mostly_positive)
     )

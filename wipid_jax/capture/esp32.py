@@ -94,8 +94,8 @@ def _values(line: str) -> tuple[np.ndarray, tuple[int, int]] | None:
   """A line's raw values, and where they stand."""
   if lists := list(_LIST.finditer(line)):
     # Lists of amplitudes and phases may stand beside it.
-    match = max(reversed(lists), key=lambda each: ("." not in each[1], "-" in each[1]))
-    return np.array(match[1].translate(_TO_SPACES).split(), float), match.span()
+    raw = max(reversed(lists), key=lambda each: ("." not in each[1], "-" in each[1]))
+    return np.array(raw[1].translate(_TO_SPACES).split(), float), raw.span()
   if TAG in line and (match := _BASE64.search(line)):
     values = np.frombuffer(base64.b64decode(match[1]), np.int8)
     return values.astype(float), match.span(1)
