@@ -138,28 +138,36 @@ def shares(matcher, visits):
   return np.mean(strangers), np.mean(own), np.mean(stays)
 
 
+def split_of(dataset, case):
+  kinds = {"Wi-PER81": "given", "still5": "time"}
+  return wipid_jax.make_split(dataset, kinds.get(case.source, "recording"))
+
+
+def visits_of(identifier, dataset, split, case):
+  """Each probed recording's person, and the embeddings that `live` would see."""
+  given, recordings = split.kind == "given", collections.defaultdict(list)
+  for span in sorted(split.test + (split.validation if given else ())):
+    segment = dataset.segments[span.segment]
+    if segment.person in case.probed:
+      recordings[segment.person, segment.recording if given else span].append(span)
+  return [
+    (person, sliding(identifier, dataset, spans))
+    for (person, _), spans in recordings.items()
+  ]
+
+
 def measure(workdir, recipe, rate, case):
   """`shares` for each row, as a mean over its galleries."""
   runtime.start()
   dataset = wipid_jax.Dataset.open(Path(workdir, "data", case.source))
-  given = case.source == "Wi-PER81"
-  kind = "given" if given else "time" if case.source == "still5" else "recording"
-  split = wipid_jax.make_split(dataset, kind)
+  split = split_of(dataset, case)
+  given, kind = split.kind == "given", split.kind
   segments = tuple(s for s in dataset.segments if s.part in ("", "train"))
   known = dataclasses.replace(dataset, segments=segments).select(case.trained)
   name = f"{case.source}-{case.part}-{len(case.trained)}-{'-'.join(case.trained[:5])}"
   folder = Path(workdir, Path(recipe).stem, name)
   identifier = wipid_jax.train(known, folder, recipe, split="none" if given else kind)
-
-  recordings = collections.defaultdict(list)
-  for span in sorted(split.test + (split.validation if given else ())):
-    segment = dataset.segments[span.segment]
-    if segment.person in case.probed:
-      recordings[segment.person, segment.recording if given else span].append(span)
-  visits = [
-    (person, sliding(identifier, dataset, spans))
-    for (person, _), spans in recordings.items()
-  ]
+  visits = visits_of(identifier, dataset, split, case)
 
   @functools.cache
   def first_file(person):

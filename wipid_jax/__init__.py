@@ -23,6 +23,8 @@ if TYPE_CHECKING:
   from wipid_jax.identity.identifier import Identifier as Identifier
   from wipid_jax.identity.identifier import load as load
   from wipid_jax.identity.scoring import score as score
+  from wipid_jax.identity.standalone import enroll as enroll
+  from wipid_jax.identity.standalone import load_gallery as load_gallery
   from wipid_jax.models import Outputs as Outputs
   from wipid_jax.models import WiPID as WiPID
   from wipid_jax.recipes import load_config as load_config
@@ -45,6 +47,8 @@ _HOMES = {
   "Identifier": "identity.identifier",
   "load": "identity.identifier",
   "score": "identity.scoring",
+  "enroll": "identity.standalone",
+  "load_gallery": "identity.standalone",
   "Outputs": "models",
   "WiPID": "models",
   "load_config": "recipes",

@@ -1,5 +1,7 @@
 """Phrases that several messages share."""
 
+import csv
+import io
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -57,3 +59,13 @@ def shortened(text: str, width: int) -> str:
     if display_width(text[:n] + text[len(text) - n :]) < width
   )
   return f"{text[:keep]}…{text[-keep:]}"
+
+
+def as_csv(rows: Iterable[Iterable[object]]) -> str:
+  """An apostrophe keeps a spreadsheet from taking text for a formula."""
+  text = io.StringIO()
+  csv.writer(text).writerows(
+    [f"'{c}" if isinstance(c, str) and c.lstrip()[:1] in {*"=+-@"} else c for c in row]
+    for row in rows
+  )
+  return text.getvalue()

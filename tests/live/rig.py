@@ -82,7 +82,7 @@ class Bench:
     self.now, self.events = time.monotonic(), []
     roster = Roster(identifier, gallery)
     self.tracker = Tracker(
-      identifier, roster, self.events.append, clock=lambda: self.now, **options
+      roster, self.events.append, clock=lambda: self.now, **options
     )
 
   def send(self, *pieces, sender="radio", age=0, old=False):

@@ -3,6 +3,8 @@
 import signal
 import socket
 import sys
+import threading
+import types
 
 import jax
 import numpy as np
@@ -13,6 +15,8 @@ import wipid_jax
 from tests.capture import samples
 from tests.live.rig import Bench, file_scores, renamed, unbroken, visit
 from tests.runs import WINDOW, finish, python
+from wipid_jax.cli.live_output import Printer
+from wipid_jax.live.events import Notice
 
 
 @pytest.mark.parametrize("source", ["tcp://127.0.0.1:0", "udp://127.0.0.1:0", "file"])
@@ -122,3 +126,17 @@ def test_the_demo_replays_its_visits_into_live(live_run, tmp_path):
   assert (status, "simulated" in out, "Traceback" in err) == (0, True, False)
   visits = wipid_jax.read_capture(tmp_path / "new" / "visits.dat")
   assert_allclose(np.diff(visits.time), 0.01)
+
+
+def test_a_paused_terminal_holds_up_no_decision(monkeypatch):
+  resumed, lines = threading.Event(), []
+  terminal = types.SimpleNamespace(
+    write=lambda text: resumed.wait(30) and lines.append(text), flush=lambda: None
+  )
+  monkeypatch.setattr("sys.stderr", terminal)
+  with Printer(as_json=False) as printer:
+    printer(Notice("one"))
+    printer(Notice("two"))
+    assert not lines
+    resumed.set()
+  assert "".join(lines) == "one\ntwo\n"

@@ -88,3 +88,25 @@ def test_the_heat_map_follows_the_amplitude_and_leaves_absent_antennas_blank(ben
   assert (heat["shape"], heat["width"]) == ((40, 3, 30), 100)
   assert not levels[:, 1].any()
   assert np.corrcoef(levels[:, ::2].ravel(), abs(csi).ravel())[0, 1] > 0.999
+
+
+def test_a_change_needs_the_pages_origin_and_the_token_on_loopback_too(serve):
+  asked = []
+  page = serve(ask=asked.append)
+  url = urlsplit(page.url)
+
+  def post(query=url.query, origin=f"http://{url.netloc}", **fields):
+    body = json.dumps({"action": "forget", "name": "Ada"} | fields)
+    connection = http.client.HTTPConnection("127.0.0.1", url.port, 30)
+    with contextlib.closing(connection):
+      headers = {"Origin": origin} if origin else {}
+      connection.request("POST", f"/change?{query}", body, headers)
+      return connection.getresponse().status
+
+  assert {post(""), post("token=guess"), post(origin=None)} == {403}
+  assert {post(origin="http://other.test"), post(origin="http://127.0.0.1:1")} == {403}
+  assert {post(action="x"), post(name=0), post(seconds=1e9), post(name="a" * 999)} == {
+    400
+  }
+  assert not asked and not json.loads(get(page, "/state")[1])["may_change"]
+  assert (post(), asked) == (202, [("forget", "Ada", 30)])

@@ -13,7 +13,8 @@ from tests.live.rig import records, until, visit
 from wipid_jax.errors import WipidError
 from wipid_jax.live.address import Address
 from wipid_jax.live.inbox import Inbox
-from wipid_jax.live.sources import Chunk, PipeSource, Stream, open_source
+from wipid_jax.live.opening import open_source
+from wipid_jax.live.sources import Chunk, PipeSource, Stream
 
 
 class Reader:

@@ -256,3 +256,13 @@ def test_a_lost_gallery_names_nobody_until_it_is_back(identifier, tmp_path, cont
   identifier.gallery.save(path)
   bench.send(visit(0))
   assert bench.status["person"] == "sim01"
+
+
+def test_a_refusal_keeps_its_rate_and_outlasts_its_sender(bench):
+  opening, rows = samples.streams(60)["esp32"]
+  bench.send(opening + b"".join(rows[:10]))
+  bench.now += 1
+  bench.send(b"".join(rows[10:]))
+  assert bench.tracker.view.rate_hz == pytest.approx(50)
+  bench.send(b"")
+  assert "has ended. It was refused: radio has 1 x 52" in bench.status["reason"]

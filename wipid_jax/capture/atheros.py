@@ -77,6 +77,15 @@ def unpack(matrix: bytes, ntx: int, nrx: int, tones: int) -> np.ndarray:
   return on_antennas(real + 1j * imaginary, ANTENNAS)
 
 
+def with_length(body: bytes) -> bytes | None:
+  """The record of a datagram that lacks its length, if it is one."""
+  for order in "<>":
+    record = struct.pack(order + "H", len(body) % 2**16) + body
+    if _Format(order, order).starts_a_log(record):
+      return record
+  return None
+
+
 def recognise(head: bytes, streams: int) -> FrameDecoder | None:
   """A decoder for the byte order of `head`, if any fits."""
   for writer, radio in ("<<", ">>", "<>", "><"):

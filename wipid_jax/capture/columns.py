@@ -6,6 +6,7 @@ Axes: R rows, C columns.
 import collections
 import re
 from collections.abc import Sequence
+from typing import Any
 
 import natsort
 import numpy as np
@@ -83,7 +84,8 @@ def _by_width(numbers: np.ndarray, columns: list[int]) -> list[int] | None:
   """Less what a logger adds at either end, if one way leaves a radio's width."""
   body = numbers[:, columns].real
   mostly_positive = np.mean(body < 0) < 0.15
-  plain, likely = [], []
+  plain: list[Any] = []
+  likely: list[Any] = []
   for column in body.T:
     negative = bool((column < 0).all())  # Such as the signal strength.
     constant = column[0] != 0 and bool((column == column[0]).all())

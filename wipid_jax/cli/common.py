@@ -1,21 +1,29 @@
 """The flags that several commands share, and how commands speak."""
 
+import contextlib
 import dataclasses
+import signal
 import sys
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from absl import flags
 
+from wipid_jax import storage
 from wipid_jax.capture import ReadOptions
 from wipid_jax.capture.axes import LETTERS
 from wipid_jax.cli import runtime
 from wipid_jax.config import DEFAULT_FALSE_ACCEPT_RATE
 from wipid_jax.errors import WipidError
 from wipid_jax.identity.gallery import Gallery
+from wipid_jax.live.serial_port import DEFAULT_BAUD
 from wipid_jax.wording import as_flags, counted, printable
 
 if TYPE_CHECKING:
+  from matplotlib.figure import Figure
+
   from wipid_jax.evaluation.tables import Table
   from wipid_jax.identity.identifier import Identifier
 
@@ -57,10 +65,12 @@ def reading(values: flags.FlagValues) -> ReadOptions:
   return ReadOptions(**{field.name: values[field.name].value for field in fields})
 
 
-def define_run(values: flags.FlagValues) -> None:
+def define_run(values: flags.FlagValues, *, required: bool = True) -> None:
   """Adds what `load_run` reads."""
-  about = "The folder of a finished run."
-  flags.DEFINE_string("workdir", None, about, required=True, flag_values=values)
+  about = "The folder of a finished run." + " A gallery works without one too." * (
+    not required
+  )
+  flags.DEFINE_string("workdir", None, about, required=required, flag_values=values)
   about = "For a run with parts of your own: the config file that names them."
   flags.DEFINE_string("config", None, about, flag_values=values)
 
@@ -72,15 +82,53 @@ def load_run(values: flags.FlagValues) -> "Identifier":
   return load(values.workdir, config=values.config)
 
 
-def define_matching(values: flags.FlagValues) -> None:
+def define_matching(values: flags.FlagValues, *, needs_run: bool = True) -> None:
   """Adds a run, `--gallery` and `--false_accept_rate`."""
-  define_run(values)
+  define_run(values, required=needs_run)
   about = "A file from `wipid enroll`. Without it, the people of the training run."
   flags.DEFINE_string("gallery", None, about, flag_values=values)
   about = "The share of strangers that may get a name."
   flags.DEFINE_float(
     "false_accept_rate", DEFAULT_FALSE_ACCEPT_RATE, about, flag_values=values
   )
+
+
+def define_source(values: flags.FlagValues) -> None:
+  about = (
+    "A log that is being written, a serial port, tcp://HOST:PORT or udp://HOST:PORT to "
+    "listen on, or - for standard input."
+  )
+  flags.DEFINE_string("source", None, about, required=True, flag_values=values)
+  flags.DEFINE_integer(
+    "baud", DEFAULT_BAUD, "A serial port's rate.", 1, flag_values=values
+  )
+
+
+@contextlib.contextmanager
+def stopped_by_signals() -> Iterator[None]:
+  """A service manager sends SIGTERM, and a script's background jobs ignore SIGINT."""
+  with contextlib.ExitStack() as stack:
+    for number in (signal.SIGINT, signal.SIGTERM):
+      before = signal.signal(number, signal.default_int_handler)
+      stack.callback(signal.signal, number, before)
+    yield
+
+
+def plot_format(path: str, paths: Sequence[str]) -> str:
+  """That of `--plot`, which draws one of `paths`."""
+  format = Path(path).suffix.lower().removeprefix(".")
+  if len(paths) > 1 or format not in ("png", "svg", "pdf"):
+    raise WipidError(
+      "--plot draws one capture to a .png, .svg or .pdf: --plot=a.png FILE."
+    )
+  return format
+
+
+def save_plot(figure: "Figure", path: str, format: str) -> None:
+  # Matplotlib warns of each letter of a name that its font lacks.
+  with storage.atomic_file(path) as file, warnings.catch_warnings(action="ignore"):
+    figure.savefig(file, format=format, dpi=120)
+  print(f"Wrote {path}", file=sys.stderr)
 
 
 def define_entry(values: flags.FlagValues) -> None:

@@ -1,16 +1,18 @@
 """Add a person to a gallery, or more captures to someone already in it.
 
-Usage: wipid enroll --workdir=RUN --gallery=G (--person=NAME | --empty) FILE...
+Usage: wipid enroll [--workdir=RUN] --gallery=G (--person=NAME | --empty) FILE...
        wipid enroll --workdir=RUN --gallery=G --from_run
 
 A gallery is biometric data: enrol only people who have agreed to it.
 """
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from absl import flags
 
-from wipid_jax.cli import common
+from wipid_jax.capture import concatenate, stream_capture
+from wipid_jax.cli import common, runtime
 from wipid_jax.errors import WipidError
 from wipid_jax.identity.admission import admit
 from wipid_jax.identity.enrolment import Enrolment
@@ -21,7 +23,11 @@ TAKES_PATHS = True
 
 
 def define(values: flags.FlagValues) -> None:
-  common.define_run(values)
+  common.define_run(values, required=False)
+  about = (
+    "For a new gallery without a run: the packets in a window; by default 2 s of them."
+  )
+  flags.DEFINE_integer("window", None, about, flag_values=values)
   common.define_entry(values)
   flags.DEFINE_bool(
     "from_run", False, "Add the people whom the run trained on.", flag_values=values
@@ -36,6 +42,11 @@ def run(values: flags.FlagValues, paths: Sequence[str]) -> None:
   name = common.entry(values) if enrols else None
   if enrols and not paths:
     raise WipidError("Give one or more captures to enrol. See `wipid enroll --help`.")
+  if not values.workdir:
+    _enrol_without_a_run(values, paths, name)
+    return
+  if values.window is not None:
+    raise WipidError("A run has its own window. Leave out --window.")
   identifier, options = common.load_run(values), vars(common.reading(values))
   offered = [
     identifier.offer(
@@ -63,6 +74,35 @@ def run(values: flags.FlagValues, paths: Sequence[str]) -> None:
       common.note(doubt)
   if gallery.people and (caveat := identifier.matcher(gallery).caveat):
     common.note(caveat)
+
+
+def _enrol_without_a_run(
+  values: flags.FlagValues, paths: Sequence[str], name: str | None
+) -> None:
+  if values.from_run:
+    raise WipidError("--from_run needs --workdir.")
+  runtime.start()
+  from wipid_jax.identity import standalone
+
+  reading = standalone.reading_of(values.gallery).overridden(common.reading(values))
+  captures = {path: concatenate(stream_capture(path, reading)) for path in paths}
+  before = Gallery.open(values.gallery) if Path(values.gallery).exists() else None
+  gallery = standalone.enroll(
+    values.gallery, name, captures, window=values.window, reading=reading
+  )
+  name, added = (
+    gallery.spelling(name),
+    gallery.enrolments[len(before.enrolments) if before else 0 :],
+  )
+  count = sum(len(each.files) for each in added)
+  print(f"Enrolled {counted(count, 'capture')} of {describe_entry(name)}.", end=" ")
+  print(common.holdings(values.gallery, gallery))
+  if gallery.people:
+    identifier = standalone.fitted(gallery)
+    for doubt in _doubts(identifier.gallery, name, [], len(paths) - count):
+      common.note(doubt)
+    if caveat := identifier.matcher().caveat:
+      common.note(caveat)
 
 
 def _doubts(

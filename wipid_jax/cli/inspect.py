@@ -5,7 +5,6 @@ Usage: wipid inspect FILE... [--plot=PNG] [--json]
 
 import dataclasses
 import json
-import sys
 import textwrap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -13,7 +12,6 @@ from typing import Any
 
 from absl import flags
 
-from wipid_jax import storage
 from wipid_jax.capture import stream_capture
 from wipid_jax.capture.survey import MAX_GAP_S, Survey
 from wipid_jax.cli import common
@@ -21,7 +19,6 @@ from wipid_jax.errors import WipidError
 from wipid_jax.wording import as_flags
 
 TAKES_PATHS = True
-_PLOT_FORMATS = ("png", "svg", "pdf")
 _LONGEST_MIX = 6
 
 
@@ -37,12 +34,7 @@ def define(values: flags.FlagValues) -> None:
 
 
 def run(values: flags.FlagValues, paths: Sequence[str]) -> int:
-  if values.plot is not None and (
-    len(paths) > 1 or _format(values.plot) not in _PLOT_FORMATS
-  ):
-    raise WipidError(
-      "--plot draws one capture to a .png, .svg or .pdf: --plot=a.png FILE."
-    )
+  format = values.plot is not None and common.plot_format(values.plot, paths)
   if not paths:
     raise WipidError("Name a capture: wipid inspect FILE...")
   options, status = common.reading(values), 0
@@ -56,22 +48,12 @@ def run(values: flags.FlagValues, paths: Sequence[str]) -> int:
     if values.json:
       print(json.dumps(_as_json(path, survey, values.window)), flush=True)
     else:
-      print(_as_text(path, survey, values.window), end="\n\n", flush=True)
-    if values.plot:
-      _plot(survey, Path(path).name, values.plot)
+      print(as_text(path, survey, values.window), end="\n\n", flush=True)
+    if format:
+      from wipid_jax.capture import plot  # Matplotlib takes longer than all the rest.
+
+      common.save_plot(plot.draw(survey, Path(path).name), values.plot, format)
   return status
-
-
-def _format(path: str) -> str:
-  return Path(path).suffix.lower().removeprefix(".")
-
-
-def _plot(survey: Survey, title: str, path: str) -> None:
-  from wipid_jax.capture import plot  # Matplotlib takes longer than all the rest.
-
-  with storage.atomic_file(path) as file:
-    plot.draw(survey, title).savefig(file, format=_format(path), dpi=120)
-  print(f"Wrote {path}", file=sys.stderr)
 
 
 def _as_json(path: str, survey: Survey, window: int) -> dict[str, Any]:
@@ -94,7 +76,7 @@ def _as_json(path: str, survey: Survey, window: int) -> dict[str, Any]:
   }
 
 
-def _as_text(path: str, survey: Survey, window: int) -> str:
+def as_text(path: str, survey: Survey, window: int) -> str:
   sample = survey.sample
   shape = f"{sample.antennas} x {sample.subcarriers} (antennas x subcarriers)"
   rows = [

@@ -1,27 +1,36 @@
 """Name the person in each capture, or answer "unknown".
 
-Usage: wipid predict --workdir=RUN [--gallery=G] [--closed_set | --claim=NAME] FILE...
+Usage: wipid predict [--workdir=RUN] [--gallery=G] [--closed_set | --claim=NAME] FILE...
+       wipid predict [--workdir=RUN] [--gallery=G] --timeline [--plot=PNG] FILE
 """
 
 import dataclasses
 import json
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from absl import flags
 
-from wipid_jax.cli import common
+from wipid_jax.capture import stream_capture
+from wipid_jax.cli import common, runtime
 from wipid_jax.errors import WipidError
+from wipid_jax.identity.gallery import Gallery
 from wipid_jax.wording import counted, printable
 
 if TYPE_CHECKING:
-  from wipid_jax.identity.matching import Answer
+  from wipid_jax.identity.identifier import Identifier
+  from wipid_jax.identity.matching import Answer, Matcher
 
 TAKES_PATHS = True
 
 
 def define(values: flags.FlagValues) -> None:
-  common.define_matching(values)
+  common.define_matching(values, needs_run=False)
+  about = "Cut a long log into visits, each with a person, a start and an end."
+  flags.DEFINE_bool("timeline", False, about, flag_values=values)
+  about = "Draw the timeline to this .png, .svg or .pdf."
+  flags.DEFINE_string("plot", None, about, flag_values=values)
   flags.DEFINE_bool(
     "closed_set", False, "Always name the nearest person.", flag_values=values
   )
@@ -29,7 +38,10 @@ def define(values: flags.FlagValues) -> None:
     "claim", None, "Check whether it is this one person.", flag_values=values
   )
   flags.DEFINE_bool(
-    "json", False, "Print a line of JSON for each file.", flag_values=values
+    "json",
+    False,
+    "Print a line of JSON for each file, or each visit.",
+    flag_values=values,
   )
   common.define_reading(values)
 
@@ -56,12 +68,18 @@ def run(values: flags.FlagValues, paths: Sequence[str]) -> int:
     raise WipidError(
       "--closed_set accepts anyone, so it cannot check a --claim. Use one."
     )
-  identifier = common.load_run(values)
-
-  gallery = identifier.open_gallery(values.gallery)
+  if (values.timeline and values.claim is not None) or (
+    values.plot and not values.timeline
+  ):
+    raise WipidError("--plot needs --timeline, which cannot check a --claim.")
+  if values.plot:
+    common.plot_format(values.plot, paths)
+  identifier, gallery = _load(values)
   matcher = identifier.matcher(
     gallery, values.false_accept_rate, closed_set=values.closed_set
   )
+  if values.timeline:
+    return _print_timelines(values, paths, identifier, matcher)
   claim = None if values.claim is None else gallery.entries[gallery.index(values.claim)]
   refused, anyone = 0, False
   for path in paths:
@@ -87,3 +105,57 @@ def run(values: flags.FlagValues, paths: Sequence[str]) -> int:
       "People are named only on the day of their enrolment: see `wipid enroll`."
     )
   return 1 if refused else 0
+
+
+def _load(values: flags.FlagValues) -> tuple["Identifier", Gallery]:
+  if values.workdir:
+    identifier = common.load_run(values)
+    return identifier, identifier.open_gallery(values.gallery)
+  if not values.gallery:
+    raise WipidError("--workdir or --gallery is required. See `wipid predict --help`.")
+  runtime.start()
+  from wipid_jax.identity.standalone import load_gallery
+
+  identifier = load_gallery(values.gallery)
+  return identifier, identifier.gallery
+
+
+def _print_timelines(
+  values: flags.FlagValues,
+  paths: Sequence[str],
+  identifier: "Identifier",
+  matcher: "Matcher",
+) -> int:
+  from wipid_jax.live.timeline import timeline
+
+  reading, status = identifier.profile.reading.overridden(common.reading(values)), 0
+  for path in paths:
+    try:
+      stays = timeline(identifier, matcher, stream_capture(path, reading), path)
+    except WipidError as error:
+      common.complain(error)
+      status = 1
+      continue
+    for stay in stays:
+      (state, person), start, end = (
+        stay.verdict,
+        round(stay.start, 3),
+        round(stay.end, 3),
+      )
+      row = {
+        "path": path,
+        "person": person,
+        "state": state,
+        "start_s": start,
+        "end_s": end,
+      }
+      line = printable(f"{path}: {start:7.1f} to {end:7.1f} s  {person or state}")
+      print(json.dumps(row | {"caveat": matcher.caveat}) if values.json else line)
+    if values.plot:
+      from wipid_jax.live import timeline_plot
+
+      figure = timeline_plot.draw(stays, Path(path).name)
+      common.save_plot(figure, values.plot, common.plot_format(values.plot, paths))
+  if matcher.caveat:
+    common.note(matcher.caveat)
+  return status

@@ -15,7 +15,7 @@ from wipid_jax.capture.survey import MAX_GAP_S
 
 # A NumPy or JAX array, traced or not.
 Array = Any
-PADDABLE_SHARE = 0.9
+MIN_WINDOW, PADDABLE_SHARE = 16, 0.9
 
 
 class Batch(NamedTuple):

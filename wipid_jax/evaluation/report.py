@@ -17,7 +17,7 @@ from wipid_jax.evaluation.controls import Embedded
 from wipid_jax.evaluation.evaluate import Evaluation
 from wipid_jax.evaluation.tables import Table
 from wipid_jax.evaluation.verdict import Verdict
-from wipid_jax.wording import as_flags, counted
+from wipid_jax.wording import as_csv, as_flags, counted
 
 
 class Drawing(NamedTuple):
@@ -74,7 +74,7 @@ def write_comparison(comparison: Comparison, folder: storage.PathLike) -> None:
   _write(folder / "table.md", table.as_markdown())
   _write(folder / "table.tex", table.as_latex())
   _write(folder / "table.csv", table.as_csv())
-  _write(folder / "windows.csv", tables.as_csv(_windows(comparison)))
+  _write(folder / "windows.csv", as_csv(_windows(comparison)))
   with storage.atomic_file(folder / "embeddings.npz") as file:
     np.savez(
       file,

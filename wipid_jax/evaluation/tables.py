@@ -1,17 +1,15 @@
 """Figures as tables of text, for the terminal, the report and papers alike."""
 
-import csv
 import dataclasses
-import io
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from wipid_jax.evaluation.closed_set import ClosedSet
 from wipid_jax.evaluation.compare import Comparison
 from wipid_jax.evaluation.controls import QUESTIONS, Control
 from wipid_jax.evaluation.evaluate import Evaluation
 from wipid_jax.metrics import Interval
-from wipid_jax.wording import counted, display_width, printable
+from wipid_jax.wording import as_csv, counted, display_width, printable
 
 _CLOSED_SET = {
   "accuracy": "Accuracy",
@@ -104,16 +102,6 @@ class Table:
       for row in self.rows
     )
     return as_csv([header, *rows])
-
-
-def as_csv(rows: Iterable[Iterable[object]]) -> str:
-  """An apostrophe keeps a spreadsheet from taking text for a formula."""
-  text = io.StringIO()
-  csv.writer(text).writerows(
-    [f"'{c}" if isinstance(c, str) and c.lstrip()[:1] in {*"=+-@"} else c for c in row]
-    for row in rows
-  )
-  return text.getvalue()
 
 
 def _shown(cell: Cell) -> str:

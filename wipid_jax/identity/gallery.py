@@ -31,7 +31,7 @@ VERSION = 2
 _ARRAYS = ("embeddings", "capture", "hashes")
 
 
-def _plain(name: str | None) -> str | None:
+def plain(name: str | None) -> str | None:
   """Equal for names that differ in case, spacing or the encoding of accents."""
   if name is None:
     return None
@@ -46,11 +46,13 @@ class Gallery:
   Attributes:
     model: The hash of that model's weights.
     width: D.
+    setup: For one that needs no run, the shape and the profile of its captures.
   """
 
   model: str
   width: int
   enrolments: tuple[Enrolment, ...] = ()
+  setup: Mapping[str, Any] | None = None
 
   @functools.cached_property
   def groups(self) -> list[Centroid]:
@@ -121,7 +123,7 @@ class Gallery:
     """Other people whose names differ from this one in their accents at most."""
 
     def letters(text: str | None) -> str:
-      marked = unicodedata.normalize("NFD", _plain(text) or "")
+      marked = unicodedata.normalize("NFD", plain(text) or "")
       return "".join(c for c in marked if not unicodedata.combining(c))
 
     return [n for n in self.people if n != name and letters(n) == letters(name)]
@@ -130,8 +132,8 @@ class Gallery:
     """A name's entry, whatever its case, spacing or encoding of accents."""
     if name in self.entries:
       return self.entries.index(name)
-    plain = _plain(name)
-    alike = [entry for entry in self.people if _plain(entry) == plain]
+    wanted = plain(name)
+    alike = [entry for entry in self.people if plain(entry) == wanted]
     if len(alike) > 1:
       spellings = " or ".join(map(ascii, alike))
       raise WipidError(f"{name!r} may be {spellings}. Type one of these exactly.")
@@ -148,7 +150,7 @@ class Gallery:
 
   def spelling(self, name: str | None) -> str | None:
     """The name under which `name` is, or would be, enrolled."""
-    if _plain(name) == "":
+    if plain(name) == "":
       raise WipidError("A person's name cannot be blank.")
     if (entry := self.find(name)) is not None:
       return self.entries[entry]
@@ -217,6 +219,8 @@ class Gallery:
     return dataclasses.replace(self, enrolments=kept)
 
   def require_model(self, model: str, name: object = "The gallery") -> None:
+    if self.setup and self.model != model:
+      raise WipidError(f"{name} needs no run. Leave out `workdir=`.")
     if self.model != model:
       raise WipidError(
         f"{name} belongs to another model, whose embeddings this one cannot compare. "
@@ -239,6 +243,7 @@ class Gallery:
     """Writes one file, for its owner's eyes only. See `update`."""
     about = storage.stamp("gallery", VERSION) | {
       "model": self.model,
+      "setup": self.setup if self.enrolments else None,
       "enrolments": [_describe(each) for each in self.enrolments],
     }
     none = Enrolment(None, np.zeros((0, self.width), np.float32), np.zeros(0, np.int64))
@@ -298,7 +303,7 @@ def _read(about: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Gallery
       rows, *map(np.split, whole, ends), strict=False
     )
   )
-  return Gallery(about["model"], whole[0].shape[1], enrolments)
+  return Gallery(about["model"], whole[0].shape[1], enrolments, about.get("setup"))
 
 
 def _read_version_1(

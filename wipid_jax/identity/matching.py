@@ -137,8 +137,8 @@ class Matcher:
     calibration, gallery, doubts = self._calibration, self.gallery, []
     if not calibration.strangers:
       doubts.append(
-        "The run was calibrated without strangers, which takes six people to train on, "
-        "so the false-accept rate is an estimate."
+        "The false-accept rate is an estimate: the model was calibrated without "
+        "strangers, which takes a run of six or more people."
       )
     elif self.false_accept_rate < calibration.supported_rate:
       doubts.append(

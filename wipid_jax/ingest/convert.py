@@ -12,6 +12,7 @@ from wipid_jax.capture import ReadOptions
 from wipid_jax.capture.survey import odd_subcarriers
 from wipid_jax.data.dataset import Dataset, is_npz
 from wipid_jax.data.simulate import MARKER
+from wipid_jax.data.windows import MIN_WINDOW
 from wipid_jax.errors import WipidError
 from wipid_jax.ingest import labels, layouts
 from wipid_jax.ingest.importer import Importer
@@ -21,7 +22,6 @@ from wipid_jax.ingest.writer import DatasetWriter
 from wipid_jax.wording import name_some
 
 # The network's strides need this many packets.
-MIN_WINDOW = 16
 _CAPTURE_SUFFIXES = {".dat", ".pcap", ".pcapng", ".csi", ".mat", ".h5"}
 _STRAY = "not captures"
 

@@ -3,7 +3,7 @@
 import dataclasses
 import enum
 import time
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -92,6 +92,31 @@ Event = Decision | Pause | Notice
 
 
 @dataclasses.dataclass(frozen=True)
+class Stay:
+  """A visit: one verdict from a start to an end, in seconds."""
+
+  verdict: Verdict
+  start: float
+  end: float
+
+
+class Request(NamedTuple):
+  """A change that the page asks for. A `name` of None is the empty room."""
+
+  action: Literal["enrol", "forget", "cancel"]
+  name: str | None = None
+  seconds: float = 30
+
+
+class Progress(NamedTuple):
+  """Of an enrolment: the seconds until it starts, and then the share that is done."""
+
+  name: str | None
+  wait_s: float
+  share: float
+
+
+@dataclasses.dataclass(frozen=True)
 class View:
   """Everything on the page at one moment. Another thread may read it.
 
@@ -102,6 +127,10 @@ class View:
     count: How many packets their stretch has had.
     rate_hz: At which packets arrive.
     skipped: Windows left out so far, to keep up.
+    people: Who is enrolled; None is the empty room.
+    stored: Whether changes to them are saved.
+    is_new: Whether all that is wrong is that nobody is enrolled.
+    outcome: What came of the page's last request.
   """
 
   status: Decision | Pause
@@ -113,3 +142,9 @@ class View:
   window: int
   rate_hz: float
   skipped: int
+  people: tuple[str | None, ...]
+  stored: bool
+  is_new: bool
+  caveat: str | None
+  enrolling: Progress | None
+  outcome: str

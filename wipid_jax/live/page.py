@@ -21,8 +21,10 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from wipid_jax.live.address import Address, ip_address
-from wipid_jax.live.events import View
+from wipid_jax.live.events import Request, View
 from wipid_jax.live.page_state import page_state
+
+_LONGEST_NAME, _SECONDS = 200, (5, 300)
 
 
 class Page:
@@ -40,27 +42,33 @@ class Page:
     *,
     token: str | None = None,
     title: str = "",
+    ask: Callable[[Request], None] | None = None,
   ) -> None:
-    """Off loopback it makes up a `token`, unless given one."""
-    self._view = view
-    self._html, self._policy = _document(title)
+    """`ask` takes the page's changes, which always need the `token`.
+
+    Looking needs it off loopback, or if one is given. Without one it is made up.
+    """
+    self._view, self._title, self._ask = view, title, ask
+    self._html, self._policy = _document()
     self._socket, address = Address("http", host, port).listen("--host and --port")
     bound = ip_address(self._socket.getsockname()[0])
     assert bound
     self._loopback = bound.is_loopback
-    self._token = token or (None if self._loopback else secrets.token_urlsafe(16))
+    self._token = token or secrets.token_urlsafe(16)
+    self._is_open = self._loopback and not token
     self._names = {"localhost", host.lower()}
     if not self._loopback:
       own = socket.gethostname().lower()
       self._names |= {own, f"{own}.local"}
     if bound.is_unspecified:
       address = address._replace(host=socket.gethostname())
-    query = f"?{urlencode({'token': self._token})}" if self._token else ""
+    query = f"?{urlencode({'token': self._token})}" if ask or not self._is_open else ""
     self.url = f"{address}/{query}"
 
   def __enter__(self) -> Self:
-    application = web.Application(middlewares=[self._guard])
+    application = web.Application(middlewares=[self._guard], client_max_size=1 << 12)
     application.add_routes([web.get("/", self._page), web.get("/state", self._state)])
+    application.add_routes([web.post("/change", self._change)])
     # aiohttp would print a traceback for each malformed request, token and all.
     logger = logging.Logger(__name__, logging.CRITICAL)
     self._runner = web.AppRunner(
@@ -86,8 +94,7 @@ class Page:
   async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
     if not self._is_own_host(request.headers.get("Host", "")):
       raise web.HTTPForbidden(text="Open this page by the address that wipid printed.")
-    given = request.query.get("token", "")
-    if self._token and not secrets.compare_digest(_bytes(given), _bytes(self._token)):
+    if not (self._is_open or self._is_token(request.query.get("token", ""))):
       raise web.HTTPForbidden(text="Open this page with the token that wipid printed.")
     response = await handler(request)
     response.headers.update(
@@ -100,6 +107,9 @@ class Page:
       }
     )
     return response
+
+  def _is_token(self, given: str) -> bool:
+    return secrets.compare_digest(_bytes(given), _bytes(self._token))
 
   def _is_own_host(self, header: str) -> bool:
     """Another site can point its name at this computer, and then read the page.
@@ -118,21 +128,45 @@ class Page:
     return web.Response(body=self._html, content_type="text/html", charset="utf-8")
 
   async def _state(self, request: web.Request) -> web.Response:
-    return web.json_response(page_state(self._view(), time.monotonic()))
+    may_change = bool(self._ask) and self._is_token(request.query.get("token", ""))
+    own = {"title": self._title, "may_change": may_change}
+    return web.json_response(page_state(self._view(), time.monotonic()) | own)
+
+  async def _change(self, request: web.Request) -> web.Response:
+    """Another site can send a request here, and another user can read the page."""
+    if request.headers.get("Origin") != f"http://{request.headers['Host']}":
+      raise web.HTTPForbidden(text="Only the page itself may change the gallery.")
+    if not (self._ask and self._is_token(request.query.get("token", ""))):
+      raise web.HTTPForbidden(text="Open the link that wipid live printed last.")
+    try:
+      asked = Request(**await request.json())
+      name, (least, most) = asked.name or "", _SECONDS
+      sound = (
+        len(str.encode(name)) <= 4 * _LONGEST_NAME and least <= asked.seconds <= most
+      )
+      sound &= asked.name is None or isinstance(asked.name, str)
+    except (ValueError, TypeError, RecursionError):
+      sound = False
+    if not (sound and asked.action in ("enrol", "forget", "cancel")):
+      raise web.HTTPBadRequest(
+        text=f"Give a name of at most {_LONGEST_NAME} letters, and {_SECONDS[0]} to "
+        f"{_SECONDS[1]} seconds."
+      )
+    self._ask(asked)
+    return web.Response(status=202)
 
 
-def _document(title: str) -> tuple[bytes, str]:
+def _document() -> tuple[bytes, str]:
   """The whole page, and a policy that lets it run its own script and load nothing."""
   html, style, script = (
     resources.files("wipid_jax.live").joinpath(f"page.{kind}").read_text("utf-8")
     for kind in ("html", "css", "js")
   )
-  page = jinja2.Template(html, autoescape=True).render(
-    title=title, style=style, script=script
-  )
+  page = jinja2.Template(html, autoescape=True).render(style=style, script=script)
   policy = (
     f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}; "
-    "connect-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'"
+    "connect-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'; "
+    "form-action 'none'"
   )
   return _bytes(page), policy
 

@@ -1,7 +1,6 @@
 """A view as the page's JSON. Axes: P packets, A antennas, S subcarriers."""
 
 import base64
-import dataclasses
 import math
 import time
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from wipid_jax.live.events import Decision, Pause, State, Verdict, View
+from wipid_jax.wording import as_flags
 
 _MOST_COLUMNS, _MOST_SUBCARRIERS = 250, 64
 
@@ -17,12 +17,18 @@ def page_state(view: View, now: float) -> dict[str, Any]:
   """`now` is by `time.monotonic`."""
   status = view.status
   if isinstance(status, Decision) and now > view.expires:
-    # The tracker would have said so, were it not held up, as by a paused terminal.
+    # The tracker would have said so, were it not held up.
     status = Pause(State.NO_SIGNAL, "No packet has been taken in lately.")
   return {
     "status": status.to_json(),
     "recent": [_briefly(decision) for decision in view.recent],
-    "notices": [dataclasses.asdict(notice) for notice in view.notices],
+    "notices": [{"text": as_flags(n.text), "time": n.time} for n in view.notices],
+    "people": view.people,
+    "stored": view.stored,
+    "is_new": view.is_new,
+    "caveat": view.caveat and as_flags(view.caveat),
+    "enrolling": view.enrolling and view.enrolling._asdict(),
+    "outcome": as_flags(view.outcome),
     "now": time.time(),
     "packets": len(view.amplitude),
     "window": view.window,
@@ -38,7 +44,6 @@ def _briefly(decision: Decision) -> dict[str, Any]:
     "shown": decision.shown._asdict(),
     "own": Verdict.of(decision.answer)._asdict(),
     "score": decision.answer.score,
-    "latency_ms": decision.latency_ms,
   }
 
 

@@ -43,15 +43,26 @@ class Reception:
     (began, before), (ended, after) = self._counts[0], self._counts[-1]
     return (after - before) / (ended - began) if ended > began else 0.0
 
+  def count(self, delivery: Delivery) -> None:
+    """For the rate, which packets that are refused have too."""
+    if not delivery.old and len(delivery.packets):
+      total = len(delivery.packets) + (self._counts[-1][1] if self._counts else 0)
+      self._counts.append((float(delivery.arrived[-1]), total))
+    while len(self._counts) > 2 and self._counts[1][0] < self.heard - _RATE_SPAN_S:
+      self._counts.popleft()
+
   def add(self, delivery: Delivery) -> list[Window]:
     """The windows that a delivery completes."""
     windows = self.windower.add(delivery.packets)
     self.had_window |= bool(windows)
-    if not delivery.old:
-      self._counts.append((float(delivery.arrived[-1]), self.windower.seen))
-    while len(self._counts) > 2 and self._counts[1][0] < self.heard - _RATE_SPAN_S:
-      self._counts.popleft()
     return windows
+
+  def restart(self, length: int) -> None:
+    """For another model or gallery, whose windows have `length` packets."""
+    self.withdraw()
+    self.refusal = None
+    if length != self.windower.length:
+      self.windower = Windower(length)
 
   def settle(
     self, window: Window, embedding: np.ndarray, answer: Answer, matcher: Matcher

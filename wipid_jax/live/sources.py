@@ -5,16 +5,14 @@ import dataclasses
 import os
 import select
 import socket
-import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from wipid_jax.capture import intel
-from wipid_jax.capture.intel_records import CSI_CODE, FRAME_CODE
 from wipid_jax.errors import WipidError
 from wipid_jax.live.address import Address
+from wipid_jax.live.datagrams import as_in_a_log
 
 _READ_BYTES = 1 << 16
 _MOST_CONNECTIONS = 16
@@ -53,13 +51,6 @@ class Source(Protocol):
     """What has arrived, after waiting at most `timeout` seconds for it."""
 
   def close(self) -> None: ...
-
-
-def open_source(text: str) -> Source:
-  """A path, `-`, `tcp://HOST:PORT` or `udp://HOST:PORT`."""
-  if address := Address.parse(text, "--source"):
-    return TcpSource(address) if address.scheme == "tcp" else UdpSource(address)
-  return PipeSource(sys.stdin.fileno()) if text == "-" else LogSource(Path(text))
 
 
 class LogSource:
@@ -172,14 +163,14 @@ class TcpSource:
 
   def _accept(self) -> Iterator[Chunk]:
     try:
-      connection, (host, port, *_) = self._listener.accept()
+      connection, (host, *_) = self._listener.accept()
     except (BlockingIOError, ConnectionError):  # It has left already.
       return
     if len(self._streams) == _MOST_CONNECTIONS:
       yield self._hang_up(min(self._streams, key=self._heard.__getitem__))
     connection.setblocking(False)
     self._accepted += 1
-    self._streams[connection] = Stream(str(Address("tcp", host, port)), self._accepted)
+    self._streams[connection] = Stream(f"the sender at {host}", self._accepted)
     self._heard[connection] = 0.0
 
   def _receive(self, connection: socket.socket) -> Iterator[Chunk]:
@@ -208,13 +199,14 @@ class TcpSource:
 
 
 class UdpSource:
-  """Takes one Intel record, with or without its length, or one row in a datagram."""
+  """Takes one record or row of any radio in each datagram."""
 
   ended = False
 
   def __init__(self, address: Address) -> None:
     self._socket, address = address.listen("--source")
     self.name = str(address)
+    self._known: list[Stream] = []  # The last heard comes first.
     with contextlib.suppress(OSError):  # Some systems refuse what Linux would cap.
       self._socket.setsockopt(
         socket.SOL_SOCKET, socket.SO_RCVBUF, _DATAGRAM_BUFFER_BYTES
@@ -228,13 +220,11 @@ class UdpSource:
       except BlockingIOError:
         return
       if datagram:
-        yield Chunk(Stream(str(Address("udp", host, port))), _as_in_a_log(datagram))
+        stream = Stream(f"the sender at {host}", port)
+        yield Chunk(stream, as_in_a_log(datagram, first=stream not in self._known))
+        self._known = [stream, *(s for s in self._known if s != stream)][
+          :_MOST_CONNECTIONS
+        ]
 
   def close(self) -> None:
     self._socket.close()
-
-
-def _as_in_a_log(datagram: bytes) -> bytes:
-  if datagram[0] in (CSI_CODE, FRAME_CODE):  # No record's length starts so.
-    return intel.with_length(datagram)
-  return datagram + b"\n" if datagram.isascii() else datagram

@@ -7,14 +7,14 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from wipid_jax.capture import ReadOptions
+from wipid_jax.capture import Capture
 from wipid_jax.data import CaptureProfile
 from wipid_jax.errors import WipidError
-from wipid_jax.identity.identifier import Identifier
+from wipid_jax.live.desk import Desk
 from wipid_jax.live.events import Decision, Event, Notice, Pause, State, View
 from wipid_jax.live.inbox import Inbox
 from wipid_jax.live.reception import Reception
-from wipid_jax.live.roster import Roster
+from wipid_jax.live.roster import NOBODY, Roster
 from wipid_jax.live.senders import Delivery, Senders
 from wipid_jax.live.sources import Chunk, Source
 from wipid_jax.live.windower import Window
@@ -24,13 +24,15 @@ MOST_LAG_S = 0.2
 _IDLE_S = 0.1
 _GATHER_S = 0.004  # Decoding packets one by one would take much of a core.
 _REPEAT_S = 10.0
+_PREVIEW = 200
 _RECENT_DECISIONS, _RECENT_NOTICES = 48, 3
 
 
 class Tracker:
-  """Compiles when it is made, so that no packet waits for that.
+  """Turns chunks into events.
 
   Attributes:
+    desk: Takes the page's requests.
     view: Replaced whole after every change.
     decisions: How many it has made.
     skipped: Windows that it has left out to keep up.
@@ -38,22 +40,18 @@ class Tracker:
 
   def __init__(
     self,
-    identifier: Identifier,
     roster: Roster,
     report: Callable[[Event], None],
-    options: ReadOptions | None = None,
     *,
     silence_s: float = 3.0,
     every_window: bool = False,
     clock: Callable[[], float] = time.monotonic,
   ) -> None:
     """With `every_window` it skips none, however late or old: for recorded input."""
-    self._identifier, self._roster, self._report = identifier, roster, report
-    self._senders = Senders(
-      identifier.profile.reading.overridden(options or ReadOptions())
-    )
+    self._roster, self._report = roster, report
+    self._senders, self.desk = Senders(roster.reading), Desk(roster, self._note_change)
+    self._entries = roster.gallery.entries
     self._silence_s, self._every_window, self._clock = silence_s, every_window, clock
-    self._length = identifier.input_shape[2] * identifier.profile.reading.step
     self._reception: Reception | None = None
     self._no_signal = Pause(State.NO_SIGNAL, "Waiting for packets.")
     self._recent = collections.deque[Decision](maxlen=_RECENT_DECISIONS)
@@ -61,7 +59,12 @@ class Tracker:
     self._last_said: dict[str, float] = {}
     self.decisions = self.skipped = self._newly_skipped = 0
     self.view = self._view(self._no_signal)
-    identifier.embed(identifier.example(1), batch_size=1)
+
+  @property
+  def _length(self) -> int:
+    """The packets in a window. Without a model, those that the page draws."""
+    model = self._roster.identifier
+    return model.input_shape[2] * model.profile.reading.step if model else _PREVIEW
 
   def follow(self, source: Source) -> None:
     """Runs until the source ends, which only a pipe does."""
@@ -74,22 +77,22 @@ class Tracker:
   def receive(self, chunks: Sequence[Chunk]) -> None:
     """Takes all that has arrived since the last call, which may be nothing."""
     now = self._clock()
-    self._refresh_roster()
+    if self._roster.refresh():
+      self._note_change()
     for delivery in self._senders.decode(chunks):
       self._deliver(delivery, now)
+    self.desk.attend(now)
     if self._reception and now - self._reception.heard > self._silence_s:
       self._lose(self._reception, f"has sent no packet for {self._silence_s:g} s")
     self._publish()
 
-  def _refresh_roster(self) -> None:
-    before = self._roster.matcher.gallery.names
-    if not self._roster.refresh():
-      return
-    gallery = self._roster.matcher.gallery
-    if self._roster.problem or not set(before) <= set(gallery.names):
+  def _note_change(self) -> None:
+    before, gallery = self._entries, self._roster.gallery
+    self._entries = gallery.entries
+    if self._roster.problem or not set(before) <= set(gallery.entries):
       self._recent.clear()  # Whoever is forgotten leaves the page at once.
-      if self._reception:
-        self._reception.withdraw()
+    if self._reception:  # A model that was fitted afresh has other embeddings.
+      self._reception.restart(self._length)
     if not self._roster.problem:
       people = counted(len(gallery.people), "person", "people")
       self._say(f"The gallery has changed, and holds {people}.")
@@ -104,8 +107,7 @@ class Tracker:
         self._say(f"{name} sends bytes that hold no CSI.", topic="garbage")
     elif reception.stream != delivery.stream:
       if speaks:
-        first = reception.stream.name
-        self._say(f"Ignoring {name} while {first} is sending.", topic="second sender")
+        self._say(f"Ignoring {name} while another is sending.", topic="second sender")
     else:
       if speaks:
         reception.heard = now
@@ -114,17 +116,13 @@ class Tracker:
         self._lose(reception, "has ended")
 
   def _take(self, reception: Reception, delivery: Delivery) -> None:
-    packets, name = delivery.packets, delivery.stream.name
-    try:
-      if delivery.problem:
-        raise WipidError(delivery.problem)
-      # These two need no whole window to show.
-      self._identifier.check_shape(packets.amplitude.shape[1:], name)
-      self._identifier.profile.check(CaptureProfile(packets.radio), name)
-    except WipidError as error:
-      reception.refuse(str(error))
+    name = delivery.stream.name
+    reception.count(delivery)
+    if refusal := delivery.problem or self._misfit(delivery.packets, name):
+      reception.refuse(refusal)
       self._publish()
       return
+    self.desk.hear(delivery, reception.heard)
     first = reception.windower.seen
     windows = reception.add(delivery)
     if delivery.old and not self._every_window:
@@ -138,6 +136,16 @@ class Tracker:
     if not self._roster.problem:
       self._keep_up(reception, windows, arrived.tolist())
     reception.withdraw_if_outdated()
+
+  def _misfit(self, packets: Capture, name: str) -> str | None:
+    """What needs no whole window to show."""
+    try:
+      if model := self._roster.identifier:
+        model.check_shape(packets.amplitude.shape[1:], name)
+        model.profile.check(CaptureProfile(packets.radio), name)
+    except WipidError as error:
+      return str(error)
+    return None
 
   def _keep_up(
     self, reception: Reception, windows: list[Window], arrivals: list[float]
@@ -161,14 +169,15 @@ class Tracker:
     )
 
   def _judge(self, reception: Reception, window: Window, arrived: float) -> None:
+    model, matcher = self._roster.identifier, self._roster.matcher
+    assert model and matcher
     try:
-      cut = self._identifier.windows(window.packets, reception.stream.name)
+      cut = model.windows(window.packets, reception.stream.name)
     except WipidError as error:
       reception.refuse(str(error))
     else:
-      embedding = self._identifier.embed(cut, batch_size=1)
-      matcher = self._roster.matcher
-      answer = self._identifier.judge(cut, matcher, embeddings=embedding)
+      embedding = model.embed(cut, batch_size=1)
+      answer = model.judge(cut, matcher, embeddings=embedding)
       shown = reception.settle(window, embedding[0], answer, matcher)
       latency_ms = 1000 * (self._clock() - arrived)
       skipped, self._newly_skipped = self._newly_skipped, 0
@@ -179,7 +188,9 @@ class Tracker:
 
   def _lose(self, reception: Reception, cause: str) -> None:
     reason = f"{reception.stream.name} {cause}."
-    if not (reception.had_window or reception.refusal):
+    if reception.refusal:
+      reason += f" It was refused: {reception.refusal}"
+    elif not reception.had_window:
       packets = counted(reception.windower.seen, "packet")
       reason += f" It gave {packets}, and a window needs {self._length} without a gap."
     self._reception, self._no_signal = None, Pause(State.NO_SIGNAL, reason)
@@ -218,7 +229,7 @@ class Tracker:
       self._report(status)
 
   def _view(self, status: Decision | Pause) -> View:
-    reception = self._reception
+    reception, roster = self._reception, self._roster
     stretch = reception.windower.current if reception else None
     return View(
       status=status,
@@ -230,4 +241,10 @@ class Tracker:
       window=self._length,
       rate_hz=reception.rate_hz if reception else 0.0,
       skipped=self.skipped,
+      people=roster.gallery.entries,
+      stored=roster.path is not None,
+      is_new=roster.problem == NOBODY,
+      caveat=roster.matcher.caveat if roster.matcher else None,
+      enrolling=self.desk.progress(self._clock()),
+      outcome=self.desk.outcome,
     )

@@ -42,7 +42,7 @@ class Windower:
   """Cuts windows of `length` packets. `seen` counts the packets given to it."""
 
   def __init__(self, length: int) -> None:
-    self._length = length
+    self.length = length
     self.seen = 0
     self._stretches: dict[int, Stretch] = {}  # By bandwidth.
     self._bandwidths = np.zeros(0, np.int32)  # Of the last T packets.
@@ -60,17 +60,17 @@ class Windower:
     bandwidths = np.append(self._bandwidths, packets.bandwidth)
     first = self.seen - len(self._bandwidths)
     self.seen += len(packets)
-    self._bandwidths = bandwidths[-self._length :]
+    self._bandwidths = bandwidths[-self.length :]
 
     def is_of_the_commonest_bandwidth(window: Window) -> bool:
-      latest = bandwidths[: window.end - first][-self._length :]
+      latest = bandwidths[: window.end - first][-self.length :]
       return commonest_bandwidth(latest) == window.packets.bandwidth[0]
 
     return sorted(filter(is_of_the_commonest_bandwidth, windows), key=lambda w: w.end)
 
   def _extend(self, packets: Capture, numbers: np.ndarray) -> list[Window]:
     """Adds unbroken packets, whose places in the stream are `numbers`, `[P]`."""
-    bandwidth, length = int(packets.bandwidth[0]), self._length
+    bandwidth, length = int(packets.bandwidth[0]), self.length
     stretch = self._stretches.get(bandwidth)
     if not stretch or packets.time[0] - stretch.held.time[-1] > MAX_GAP_S:
       stretch = self._stretches[bandwidth] = Stretch(int(numbers[0]), packets[:0])
@@ -85,4 +85,4 @@ class Windower:
     return windows
 
   def _packets_for(self, step: int) -> int:
-    return self._length + step * self._length // STEPS_PER_WINDOW
+    return self.length + step * self.length // STEPS_PER_WINDOW

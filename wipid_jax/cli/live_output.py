@@ -1,0 +1,91 @@
+"""What `wipid live` prints."""
+
+import collections
+import json
+import sys
+import threading
+import time
+from typing import Self, TextIO
+
+from wipid_jax.cli import predict
+from wipid_jax.live.events import Decision, Event, Notice, State, Verdict
+from wipid_jax.wording import as_flags, printable
+
+_MOST_LINES = 10_000
+
+
+def _describe(decision: Decision) -> str:
+  shown, own = decision.shown, predict.describe(decision.answer)
+  line = f"{own.replace(', 1 window)', ')')}, {decision.latency_ms:.0f} ms"
+  if shown != Verdict.of(decision.answer):
+    line = f"{printable(shown.person or shown.state)}, though this window says {line}"
+  return f"{line}, {decision.skipped} skipped" if decision.skipped else line
+
+
+class Printer:
+  """Decisions and their ends go to standard output, and the rest to standard error.
+
+  Within a `with` block a thread writes, so that a paused terminal holds up no decision.
+  Only the newest lines wait for it.
+  """
+
+  def __init__(self, *, as_json: bool) -> None:
+    self._as_json, self._decided = as_json, False
+    self._lines = collections.deque[tuple[str, TextIO]](maxlen=_MOST_LINES)
+    self._changed = threading.Condition()
+    self._thread = threading.Thread(target=self._write, daemon=True)
+    self._queueing = False
+    self._error: OSError | None = None
+
+  def __enter__(self) -> Self:
+    self._queueing = True
+    self._thread.start()
+    return self
+
+  def __exit__(self, *_: object) -> None:
+    with self._changed:
+      self._queueing = False
+      self._changed.notify()
+    self._thread.join()
+
+  def __call__(self, event: Event) -> None:
+    if isinstance(event, Notice):
+      self.tell(event.text)
+      return
+    clock = time.strftime("%H:%M:%S", time.localtime(event.time))
+    if isinstance(event, Decision):
+      line, matters = f"{clock}  {_describe(event)}", True
+    else:
+      line = printable(f"{clock}  {event.state}: {as_flags(event.reason)}")
+      matters = self._decided or event.state == State.REFUSED
+      if self._as_json or not matters:
+        self.tell(line)
+    if matters:
+      self._print(json.dumps(event.to_json()) if self._as_json else line, sys.stdout)
+    self._decided = isinstance(event, Decision)
+
+  def tell(self, text: str) -> None:
+    self._print(printable(as_flags(text)), sys.stderr)
+
+  def _print(self, line: str, file: TextIO) -> None:
+    if self._error:
+      raise self._error
+    if not self._queueing:
+      print(line, file=file, flush=True)
+      return
+    with self._changed:
+      self._lines.append((line, file))
+      self._changed.notify()
+
+  def _write(self) -> None:
+    while True:
+      with self._changed:
+        self._changed.wait_for(lambda: self._lines or not self._queueing)
+        if not self._lines:
+          return
+        line, file = self._lines.popleft()
+      try:
+        print(line, file=file, flush=True)
+      except OSError as error:  # Raised where it can end the command.
+        self._error = error
+        return

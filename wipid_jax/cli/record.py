@@ -1,0 +1,89 @@
+"""Save live packets as a recording of one person, ready for `wipid convert`.
+
+Usage: wipid record --source=SOURCE --out=RECORDINGS --person=NAME [--seconds=N]
+
+It never writes over a file, and Ctrl-C keeps what was recorded.
+"""
+
+import contextlib
+import datetime
+import math
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import tqdm
+from absl import flags
+
+from wipid_jax.capture import stream_capture
+from wipid_jax.capture.survey import Survey
+from wipid_jax.cli import common, inspect
+from wipid_jax.errors import WipidError
+from wipid_jax.live.opening import open_source
+from wipid_jax.live.recorder import Recorder, folder_for
+from wipid_jax.live.sources import Source
+from wipid_jax.wording import printable
+
+_COUNTDOWN_S = 3
+
+
+def define(values: flags.FlagValues) -> None:
+  common.define_source(values)
+  for name, about in {
+    "out": "The folder of all recordings. This one goes into PERSON/SESSION there.",
+    "person": "Who is recorded.",
+  }.items():
+    flags.DEFINE_string(name, None, about, required=True, flag_values=values)
+  about = "A day or a room; today's date by default."
+  flags.DEFINE_string("session", None, about, flag_values=values)
+  flags.DEFINE_float("seconds", 20, "How long to record.", flag_values=values)
+  about = f"Seconds to step into place first: {_COUNTDOWN_S} in a terminal, else none."
+  flags.DEFINE_float("countdown", None, about, 0, flag_values=values)
+  about = "The packets in a window, for the verdict."
+  flags.DEFINE_integer("window", 500, about, 1, flag_values=values)
+  common.define_reading(values)
+
+
+def run(values: flags.FlagValues, paths: Sequence[str]) -> None:
+  if not 0 < values.seconds < math.inf:
+    raise WipidError(f"--seconds is {values.seconds:g}. Use more than 0.")
+  session = (
+    datetime.date.today().isoformat() if values.session is None else values.session
+  )
+  options = common.reading(values)
+  recorder = Recorder(folder_for(Path(values.out), values.person, session), options)
+  with (
+    contextlib.suppress(KeyboardInterrupt),
+    common.stopped_by_signals(),
+    contextlib.closing(recorder),
+    contextlib.closing(open_source(values.source, values.baud)) as source,
+  ):
+    print(printable(f"Listening to {source.name} (Ctrl-C ends it)"), file=sys.stderr)
+    _record(recorder, source, values)
+  if not recorder.path:
+    raise WipidError(
+      "No packet with CSI came, so nothing was saved. Check that the sender runs and, "
+      "for a serial port, --baud."
+    )
+  survey = Survey.of(stream_capture(recorder.path, options))
+  print(inspect.as_text(printable(str(recorder.path)), survey, values.window))
+
+
+def _record(recorder: Recorder, source: Source, values: flags.FlagValues) -> None:
+  usual = _COUNTDOWN_S * sys.stderr.isatty()
+  countdown = usual if values.countdown is None else values.countdown
+  form = "{desc} |{bar}| {n:.0f} of {total:g} s{postfix}"
+  with tqdm.tqdm(
+    total=values.seconds, bar_format=form, leave=False, disable=None
+  ) as bar:
+    for wait in recorder.record(source, values.seconds, countdown):
+      doing = "Recording" if recorder.packets else "Waiting for packets"
+      bar.set_description_str(
+        f"Starting in {math.ceil(wait)}" if wait else doing, False
+      )
+      if recorder.seconds:
+        bar.set_postfix_str(
+          f"{recorder.packets / recorder.seconds:.0f} packets/s", False
+        )
+      bar.miniters = 0
+      bar.update(min(recorder.seconds, values.seconds) - bar.n)
