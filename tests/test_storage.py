@@ -70,9 +70,16 @@ def test_all_that_identifies_people_is_private(wipid, tiny_run, toy_data, tmp_pa
   wipid_jax.Dataset.open(toy_data).save(tmp_path / "data.npz")
   wipid("evaluate", f"--workdir={tiny_run}", f"--report={tmp_path / 'report.html'}")
   wipid("export", f"--workdir={tiny_run}", "--format=stablehlo", f"--out={tmp_path}/m")
-  assert len(list(tmp_path.iterdir())) == 4
+  assert len(list(tmp_path.iterdir())) == 5
   folders = [path for path in tiny_run.rglob("*") if path.is_dir()]
-  for folder in (tmp_path, toy_data.parent, toy_data, tiny_run, *folders):
+  for folder in (
+    tmp_path,
+    tmp_path / "report_files",
+    toy_data.parent,
+    toy_data,
+    tiny_run,
+    *folders,
+  ):
     assert open_to_others(folder) == []
 
 

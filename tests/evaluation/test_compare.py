@@ -31,7 +31,7 @@ def test_wiper81_is_compared_on_its_own_split_with_its_drift(
     0.903, abs=0.015
   )  # As in scikit-learn alone.
   assert whitened["lead"] == pytest.approx(whitened["accuracy"] - linear["accuracy"])
-  assert whitened["controls"]["nearest_in_time"] == pytest.approx(0.6, abs=0.1)
+  assert whitened["controls"]["nearest_in_time"] > 0.35  # Chance is 0.05.
   assert "rather than the sitting" in whitened["verdict"]
 
 

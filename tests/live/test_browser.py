@@ -32,7 +32,7 @@ def test_it_follows_a_visit_from_first_packet_to_last(browser, identifier):
     bench.now += 2
     bench.send(log[40 * RECORD :], age=0.012)
     shows(browser, "#recent td:nth-child(2)", *["sim01"] * 5)
-    assert texts(browser, "#person, #latency, #rate") == ["sim01", "12.0", "80"]
+    assert texts(browser, "#person, #rate, #latency") == ["sim01", "80", "12.0"]
     candidates = [(name, f"{score:.3f}") for name, score in bench.status["candidates"]]
     assert texts(browser, ".name, .score") == [*sum(candidates, ())]
     assert len({*pictures, heat_map(browser)}) == 3
@@ -88,6 +88,7 @@ def test_people_are_enrolled_named_and_forgotten_on_the_page(
 
   with Page(lambda: bench.tracker.view, ask=bench.tracker.desk.ask) as page:
     browser.get(page.url)
+    bench.wait(0)
     shows(browser, "#person", "nobody enrolled")
     people = [MARKUP, "Bo", "Cy"]
     for name in people:

@@ -93,7 +93,7 @@ def test_mistakes_get_a_plain_message(wipid, live_run, tmp_path):
     return wipid("live", *usual, *flags).refusal
 
   assert "tcp://HOST:PORT" in refusal("--source=tcp://8090")
-  assert "no gallery" in refusal(f"--gallery={tmp_path / 'absent'}")
+  assert "holds nobody" in refusal(f"--gallery={tmp_path / 'absent'}", "--nopage")
   assert "--silence is 0" in refusal("--silence=0")
   with socket.create_server(("127.0.0.1", 0)) as taken:
     assert "--port" in refusal(f"--port={taken.getsockname()[1]}")

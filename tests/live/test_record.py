@@ -21,7 +21,7 @@ from wipid_jax.live.opening import open_source
 from wipid_jax.live.recorder import Recorder, folder_for
 from wipid_jax.live.sources import Chunk, Stream
 
-STREAMS = samples.streams(150)  # At 100 packets/s.
+STREAMS = samples.streams(100)  # At 100 packets/s.
 
 
 class Scripted:

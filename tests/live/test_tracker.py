@@ -219,11 +219,12 @@ def test_the_rate_is_that_of_arrival(bench):
 def test_enrolling_and_forgetting_need_no_restart(
   wipid, identifier, live_run, tmp_path
 ):
-  gallery, log = tmp_path / "gallery", unbroken(visit(2, 6 * WINDOW))
+  # The same stance as in an enrolled log, since simulated stances differ widely.
+  gallery, log = tmp_path / "gallery", unbroken(visit(2, 12 * WINDOW, recording=22))
   thirds = [log[at : at + len(log) // 3] for at in range(0, len(log), len(log) // 3)]
 
   def enroll(name, person):
-    logs = [tmp_path / f"{name}{n}" for n in range(21, 31)]
+    logs = [tmp_path / f"{name}{n}" for n in range(21, 26)]
     for recording, path in enumerate(logs, 21):
       path.write_bytes(visit(person, recording=recording))
     flags = f"--workdir={live_run}", f"--gallery={gallery}", f"--person={name}"

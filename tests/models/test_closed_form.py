@@ -94,6 +94,6 @@ def test_whitening_makes_each_persons_scatter_round():
   features = noise + (3 * person + 2 * session)[:, None]
   fitted = discriminants.fit_whitening(Labelled(features, person, session, 400), 4)
   out = jax.jit(closed_form.Whitened(None).classify)(fitted, features)
-  apart = np.asarray(out.embedding)[:, :6] - fitted["means"][person, session]
   weights = np.repeat([1, 0.4], 3)  # Of means and deviations.
-  np.testing.assert_allclose(np.cov((apart / weights).T), np.eye(6), atol=0.04)
+  apart = np.asarray(out.embedding)[:, :6] / weights - fitted["means"][person, session]
+  np.testing.assert_allclose(np.cov(apart.T), np.eye(6), atol=0.04)

@@ -106,7 +106,7 @@ def test_a_users_optimiser_gets_the_number_of_steps_and_takes_them(tmp_path):
     return optax.chain(optax.set_to_zero(), only_the_last_step(steps))
 
   settings = {"model.autoencoder": "none", "model.stages": 0, "train.keep": "last"}
-  config = wipid_jax.load_config(TINY, settings)
+  config = wipid_jax.load_config(TINY, settings | {"train.average": False})
   still, halved = (
     wipid_jax.train(toy_dataset(), tmp_path / name, config, optimiser=own).variables
     for name, own in {"still": optax.sgd(0.0), "halved": optimiser}.items()

@@ -119,5 +119,5 @@ def test_a_run_moves_together_with_its_data(tiny_run, tmp_path):
 def test_a_run_copied_alone_asks_for_its_data(toy_data, tiny_run, tmp_path, wipid):
   copy = shutil.copytree(tiny_run, tmp_path / "run")
   assert wipid_jax.load(copy).hash == wipid_jax.load(tiny_run).hash
-  assert "Name it with --data" in wipid("evaluate", f"--workdir={copy}").refusal
+  assert "Give it as --data" in wipid("evaluate", f"--workdir={copy}").refusal
   assert wipid_jax.evaluate(copy, Dataset.open(toy_data)).split == "session"

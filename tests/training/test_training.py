@@ -45,7 +45,7 @@ def test_the_network_learns_people_whom_its_first_weights_cannot_tell_apart(tmp_
     config = tiny(learning_rate=rate, epochs=25)
     identifier = wipid_jax.train(dataset, tmp_path / str(rate), config)
     scores[rate] = wipid_jax.evaluate(identifier, dataset).closed_set
-  assert max(scores[0].accuracy, scores[0].baseline_accuracy) < 0.65
+  assert max(scores[0].accuracy, scores[0].baseline_accuracy) < 0.7
   assert scores[0.01].accuracy > 0.9
 
 

@@ -84,12 +84,14 @@ def _by_width(numbers: np.ndarray, columns: list[int]) -> list[int] | None:
   """Less what a logger adds at either end, if one way leaves a radio's width."""
   body = numbers[:, columns].real
   mostly_positive = np.mean(body < 0) < 0.15
+  level = np.median(np.abs(np.nan_to_num(body)))
   plain: list[Any] = []
   likely: list[Any] = []
   for column in body.T:
     negative = bool((column < 0).all())  # Such as the signal strength.
     constant = column[0] != 0 and bool((column == column[0]).all())
     steady = len(column) > 10 and int(np.sum(_steps(column) > 0)) > 0.9 * len(column)
+    steady = steady and not level / 10 < np.median(column) < 10 * level
     plain.append(
       steady or _is_index(column) or _is_unix(column) or (negative and mostly_positive)
     )

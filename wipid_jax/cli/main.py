@@ -89,6 +89,9 @@ def run(arguments: Sequence[str]) -> int:
     return _run_command(name, importlib.import_module(f"wipid_jax.cli.{name}"), rest)
   except WipidError as error:
     return _complain(str(error))
+  except KeyboardInterrupt:
+    print("\nwipid: interrupted.", file=sys.stderr)
+    return 130
   except MemoryError:
     return _complain("Out of memory. Close other programs, or use less data.")
   except Exception as error:

@@ -43,7 +43,7 @@ _MODEL = "standalone"
 _WINDOW_S, _SHORTEST, _LONGEST, _WITHOUT_A_CLOCK = 2.0, 50, 500, 100
 _OVERLAP, _MOST_WINDOWS_A_STRETCH, _BATCH = 4, 400, 16
 _FOLDS = 5
-# A fit that lacks some of very few windows is so much worse that it overstates a spread.
+# A fit that lacks some of very few windows is much worse, and overstates a spread.
 _ENOUGH_WINDOWS, _MOST_SPREAD_OF_FEW = 8, 0.1
 _SEPARATION_ALONE = (
   1.3  # One person shows nothing of others, so they are taken as near.
