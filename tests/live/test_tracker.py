@@ -125,7 +125,7 @@ def test_a_second_sender_waits_until_the_first_has_gone(bench, identifier, captu
   for own, other in zip(divided(first, 50), divided(second[:half], 50), strict=True):
     bench.send(own, sender="first")
     bench.send(other, sender="second")
-  assert bench.notices == ["Ignoring second while first is sending."]
+  assert bench.notices == ["Ignoring second while another is sending."]
   bench.send(b"", sender="first")
   assert bench.status["state"] == "no signal"
   bench.send(second[half:], sender="second")
