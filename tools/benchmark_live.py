@@ -27,9 +27,10 @@ import psutil
 from absl import app, flags
 
 from tools.untrained import untrained
-from wipid_jax import Dataset, load_config, run
+from wipid_jax import Dataset, load_config
 from wipid_jax.capture.intel_records import HEADER
 from wipid_jax.data.simulate import simulate_log
+from wipid_jax.identity import stored
 from wipid_jax.live import replay
 
 RATES = flags.DEFINE_list("rates", "500,5000", "Packets a second, a row for each.")
@@ -43,8 +44,8 @@ def write_run(folder: Path) -> None:
   """Its dataset names no radio and no rate, so that it refuses none."""
   csi = np.random.default_rng(0).uniform(1, 30, (2 * PEOPLE, 3, 30, WINDOW))
   dataset = Dataset.from_arrays(csi, np.arange(len(csi)) % PEOPLE)
-  (folder / run.MODEL).mkdir()
-  untrained(load_config(CONFIG.value), dataset).write(folder / run.MODEL)
+  (folder / stored.MODEL).mkdir()
+  untrained(load_config(CONFIG.value), dataset).write(folder / stored.MODEL)
 
 
 def packets(rate: int) -> Iterator[tuple[float, bytes]]:
@@ -102,7 +103,7 @@ def watch(live: subprocess.Popen, page: str, done: threading.Event) -> list[floa
   opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
   process, resident = psutil.Process(live.pid), []
   while not done.wait(POLL_S):
-    opener.open(f"{page}state").read()
+    opener.open(page.replace("/?", "/state?")).read()
     resident.append(process.memory_info().rss / 1e6)
   return resident
 

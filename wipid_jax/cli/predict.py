@@ -68,10 +68,10 @@ def run(values: flags.FlagValues, paths: Sequence[str]) -> int:
     raise WipidError(
       "--closed_set accepts anyone, so it cannot check a --claim. Use one."
     )
-  if (values.timeline and values.claim is not None) or (
-    values.plot and not values.timeline
-  ):
-    raise WipidError("--plot needs --timeline, which cannot check a --claim.")
+  if values.timeline and values.claim is not None:
+    raise WipidError("--timeline cannot check a --claim. Use one.")
+  if values.plot and not values.timeline:
+    raise WipidError("--plot draws a timeline. Add --timeline.")
   if values.plot:
     common.plot_format(values.plot, paths)
   identifier, gallery = _load(values)
@@ -102,7 +102,8 @@ def run(values: flags.FlagValues, paths: Sequence[str]) -> int:
     common.note(matcher.caveat)
   if not (anyone or claim) and refused < len(paths):
     common.note(
-      "People are named only on the day of their enrolment: see `wipid enroll`."
+      "People are named only on the day of their enrolment: see `wipid enroll`. For a "
+      "log of several people, use --timeline."
     )
   return 1 if refused else 0
 

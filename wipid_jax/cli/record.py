@@ -62,8 +62,8 @@ def run(values: flags.FlagValues, paths: Sequence[str]) -> None:
     _record(recorder, source, values)
   if not recorder.path:
     raise WipidError(
-      "No packet with CSI came, so nothing was saved. Check that the sender runs and, "
-      "for a serial port, --baud."
+      "It ended before any packet with CSI was recorded, so nothing was saved. If none "
+      "came, check that the sender runs and, for a serial port, --baud."
     )
   survey = Survey.of(stream_capture(recorder.path, options))
   print(inspect.as_text(printable(str(recorder.path)), survey, values.window))

@@ -137,8 +137,8 @@ class Matcher:
     calibration, gallery, doubts = self._calibration, self.gallery, []
     if not calibration.strangers:
       doubts.append(
-        "The false-accept rate is an estimate: the model was calibrated without "
-        "strangers, which takes a run of six or more people."
+        "How often a stranger gets a name is an estimate, made without strangers. "
+        "`wipid train` on six or more people measures it."
       )
     elif self.false_accept_rate < calibration.supported_rate:
       doubts.append(

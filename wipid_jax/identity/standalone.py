@@ -146,7 +146,7 @@ def _setup(
       np.clip(_WINDOW_S * rate, _SHORTEST, _LONGEST) if rate else _WITHOUT_A_CLOCK
     )
     fits = np.median([len(packets) for packets in longest]) * 0.95
-    window = max(int(min(wanted, fits)) // 10 * 10, MIN_WINDOW)
+    window = max(min(round(wanted / 10), int(fits / 10)) * 10, MIN_WINDOW)
   elif window < MIN_WINDOW:
     raise WipidError(f"`window=` is {window}. Use {MIN_WINDOW} packets or more.")
   bandwidths = tuple(filter(None, [commonest_bandwidth(first.bandwidth)]))

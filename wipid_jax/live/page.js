@@ -4,7 +4,7 @@
 const POLL_MS = 100;
 const PATIENCE_MS = 2000;
 const NOTICE_S = 15;
-const TABLE_ROWS = 6;
+const TABLE_ROWS = 4;
 const VIRIDIS = [[68, 1, 84], [59, 82, 139], [33, 145, 140], [94, 201, 98], [253, 231, 37]];
 const NEW_LINK = "Open the link that wipid live printed when it last started.";
 const offline = (reason) => ({
@@ -18,7 +18,7 @@ const DISCONNECTED = offline("wipid live does not answer.");
 const LOCKED_OUT = offline(`This link has expired. ${NEW_LINK}`);
 const EXPLANATIONS = {
   named: "Recognised by how they change the WiFi signal.",
-  unknown: "The signal is not like that of anyone who is enrolled.",
+  unknown: "The signal is not close enough to that of anyone who is enrolled.",
   "nobody there": "The signal is like that of the empty room.",
 };
 
@@ -48,13 +48,15 @@ function redraw(id, content, make) {
 function drawVerdict(state) {
   const { status } = state;
   const isNew = state.is_new && status.state === "refused";
-  const headline = isNew ? "nobody enrolled" : wording(status);
+  const isEnrolling = state.enrolling && (isNew || status.state === "collecting");
+  const headline = isEnrolling ? "enrolling" : isNew ? "nobody enrolled" : wording(status);
+  const reason = isNew ? "Type a name, choose Enrol, and take your place." : status.reason;
   document.body.dataset.state = isNew ? "new" : status.state;
   write("title", state.title ?? "");
   write("person", headline);
   byId("person").classList.toggle("long", headline.length > 20);
-  write("reason", isNew ? "Type a name, choose Enrol, and take your place." : status.reason ?? EXPLANATIONS[status.state]);
-  write("caveat", state.caveat ?? "");
+  write("reason", isEnrolling ? "" : reason ?? EXPLANATIONS[status.state]);
+  write("caveat", state.caveat?.replaceAll("`", "") ?? "");
   write("latency", fixed(status.latency_ms, 1));
   write("rate", fixed(state.rate_hz));
   write("packets", fixed(state.packets));
@@ -84,6 +86,7 @@ function instruct({ name, wait_s }, isHeard) {
 // A second click confirms, since nothing can bring a person back.
 function forgetButton(name) {
   const button = element("button", "Forget");
+  button.ariaLabel = `Forget ${name ?? "the empty room"}`;
   button.onclick = () => {
     if (button.className) ask("forget", name);
     Object.assign(button, { textContent: "Really forget", className: "sure" });

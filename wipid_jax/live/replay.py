@@ -128,7 +128,7 @@ def _tcp(address: Address, wait_s: float) -> Iterator[Send]:
     try:
       yield connection.sendall
     except ConnectionError:
-      raise WipidError(f"{address} hung up. Is `wipid live` still running?") from None
+      raise WipidError(f"{address} hung up. Is its listener still running?") from None
 
 
 def _connect(address: Address, wait_s: float) -> socket.socket:

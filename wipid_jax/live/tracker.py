@@ -95,6 +95,7 @@ class Tracker:
       self._reception.restart(self._length)
     if not self._roster.problem:
       people = counted(len(gallery.people), "person", "people")
+      self._notices.clear()
       self._say(f"The gallery has changed, and holds {people}.")
 
   def _deliver(self, delivery: Delivery, now: float) -> None:
@@ -133,7 +134,9 @@ class Tracker:
       )
       return
     arrived = delivery.arrived[[window.end - 1 - first for window in windows]]
-    if not self._roster.problem:
+    if self.desk.progress(reception.heard):  # Whoever enrols is not yet known.
+      reception.withdraw()
+    elif not self._roster.problem:
       self._keep_up(reception, windows, arrived.tolist())
     reception.withdraw_if_outdated()
 
@@ -209,6 +212,8 @@ class Tracker:
     reception = self._reception
     if reason := self._roster.problem or (reception and reception.refusal):
       return Pause(State.REFUSED, reason)
+    if reception and self.desk.progress(reception.heard):
+      return Pause(State.COLLECTING, "Nobody is named during an enrolment.")
     if not reception:
       return self._no_signal
     return reception.decision or Pause(
