@@ -77,7 +77,7 @@ def test_the_caveat_says_what_the_data_supports_and_what_to_record():
   pair = gallery_of("ab", np.eye(2))
   assert "under 10% is an estimate" in Matcher(pair, on_strangers(ratios, 9)).caveat
   assert Matcher(pair, on_strangers(ratios, 9), 0.2).caveat is None
-  assert "takes six people" in matcher().caveat
+  assert "made without strangers" in matcher().caveat
   assert "six or more people" in Matcher(pair, on_strangers(ratios / 9)).caveat
   scant = Gallery("", 2).with_windows("a", np.ones((2, 2)))
   answer = Matcher(scant, on_strangers(ratios)).answer(np.ones((1, 2)))

@@ -31,7 +31,7 @@ def test_it_follows_a_visit_from_first_packet_to_last(browser, identifier):
     pictures.append(heat_map(browser))
     bench.now += 2
     bench.send(log[40 * RECORD :], age=0.012)
-    shows(browser, "#recent td:nth-child(2)", *["sim01"] * 5)
+    shows(browser, "#recent td:nth-child(2)", *["sim01"] * 4)
     assert texts(browser, "#person, #rate, #latency") == ["sim01", "80", "12.0"]
     candidates = [(name, f"{score:.3f}") for name, score in bench.status["candidates"]]
     assert texts(browser, ".name, .score") == [*sum(candidates, ())]

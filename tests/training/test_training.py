@@ -36,16 +36,18 @@ def with_amplitude(dataset, spans, change):
 
 def test_the_network_learns_people_whom_its_first_weights_cannot_tell_apart(tmp_path):
   # Everyone has the same mean and deviation, and differs only in rhythm.
-  random, person = np.random.default_rng(0), np.arange(120) % 3
+  random, person = np.random.default_rng(0), np.arange(240) % 3
   turns = np.array([1, 3, 6])[person, None, None, None] * np.arange(16) / 16
-  windows = 3 + np.sin(2 * np.pi * (turns + random.random((120, 2, 4, 1))))
+  windows = 3 + np.sin(2 * np.pi * (turns + random.random((240, 2, 4, 1))))
   dataset = Dataset.from_arrays(windows, person)
   scores = {}
-  for rate in (0.0, 0.01):
-    config = tiny(learning_rate=rate, epochs=25)
+  for rate, epochs in {0.0: 1, 0.01: 20}.items():
+    # Redrawing or smoothing the packets would take the rhythm away.
+    plain = {"augment.resample": False, "augment.offset": 0.0, "input.smoothing": 1}
+    config = tiny(learning_rate=rate, epochs=epochs).updated(plain)
     identifier = wipid_jax.train(dataset, tmp_path / str(rate), config)
     scores[rate] = wipid_jax.evaluate(identifier, dataset).closed_set
-  assert max(scores[0].accuracy, scores[0].baseline_accuracy) < 0.7
+  assert max(scores[0].accuracy, scores[0].baseline_accuracy) < 0.6
   assert scores[0.01].accuracy > 0.9
 
 
