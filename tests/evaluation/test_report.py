@@ -139,3 +139,8 @@ def test_a_file_of_the_users_is_not_overwritten(wipid, tiny_run, tmp_path):
   refused = wipid("evaluate", f"--workdir={tiny_run}", f"--report={tmp_path / 'mine'}")
   assert "already exists" in refused.refusal
   assert (tmp_path / "mine").read_text() == "mine"
+
+
+def test_the_map_has_a_place_for_each_of_a_few_hundred_windows():
+  rows, places = plots.flatten(np.random.default_rng(0).normal(size=(200, 5)))
+  assert (rows.tolist(), places.shape) == (list(range(200)), (200, 2))

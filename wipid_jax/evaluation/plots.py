@@ -20,7 +20,7 @@ from wipid_jax.wording import display_width, shortened
 
 BLUE, ORANGE, RED = "#2563a8", "#d9822b", "#b42318"
 _WIDTH_IN, _ROW_IN, _LETTER_IN, _LONGEST_LABEL = 4.8, 0.16, 0.072, 24
-_MOST_MAPPED, _MOST_IN_A_LEGEND = 24, 12
+_MOST_MAPPED, _MOST_IN_A_LEGEND = 800, 24
 _STYLE: dict[Any, Any] = {
   # Names stay text: the browser draws them in any script, and `$` is no formula.
   "svg.fonttype": "none",
