@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wipid_jax.capture.frames import Frame, FrameDecoder, on_antennas
-from wipid_jax.capture.framing import find_records
+from wipid_jax.capture.framing import holds_records
 from wipid_jax.capture.packets import NO_CSI
 
 NAME = "atheros"
@@ -91,7 +91,6 @@ def recognise(head: bytes, streams: int) -> FrameDecoder | None:
   for writer, radio in ("<<", ">>", "<>", "><"):
     format = _Format(writer, radio)
     marked = head[:1] == format.marker and format.starts_a_log(head[1:28])
-    found = next(find_records(format, head, 0, len(head)), None) is not None
-    if found or marked or format.starts_a_log(head):
+    if holds_records(format, head) or marked or format.starts_a_log(head):
       return FrameDecoder(format, head, streams, preamble=int(marked))
   return None

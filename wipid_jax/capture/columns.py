@@ -43,7 +43,8 @@ def value_columns(
     families[_NUMBER_IN_A_NAME.sub("#", names[column].lower().strip())].append(column)
   large = {n: each for n, each in families.items() if len(each) >= FEWEST_VALUES}
   if not large or [*large] == ["#"]:  # pandas numbers every column of a bare matrix.
-    others = [c for c in numeric if c not in text.time_columns(names)]
+    times = text.time_columns(names)
+    others = [c for c in numeric if c not in times]
     columns = large.get("#", others)
     found = _by_width(numbers, columns) or _by_width(numbers, others)
     if found is None and not large:

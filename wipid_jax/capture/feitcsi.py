@@ -6,7 +6,7 @@ import struct
 import numpy as np
 
 from wipid_jax.capture.frames import Frame, FrameDecoder, on_antennas
-from wipid_jax.capture.framing import find_records
+from wipid_jax.capture.framing import holds_records
 
 NAME = "feitcsi"
 ANTENNAS = 2
@@ -53,5 +53,5 @@ def bridged(csi: np.ndarray) -> np.ndarray:
 
 
 def recognise(head: bytes, streams: int) -> FrameDecoder | None:
-  found = next(find_records(_Format(), head, 0, len(head)), None) is not None
+  found = holds_records(_Format(), head)
   return FrameDecoder(_Format(), head, streams) if found else None

@@ -35,6 +35,10 @@ def find_records(layout: Layout, data: bytes, start: int, stop: int) -> Iterator
     start = at + 1
 
 
+def holds_records(layout: Layout, data: bytes) -> bool:
+  return next(find_records(layout, data, 0, len(data)), None) is not None
+
+
 class RecordWalker:
   """Cuts a stream into whole records, and accounts for the bytes between them."""
 

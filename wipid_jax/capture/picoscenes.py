@@ -12,7 +12,7 @@ import numpy as np
 
 from wipid_jax.capture import atheros, feitcsi
 from wipid_jax.capture.frames import Frame, FrameDecoder, on_antennas
-from wipid_jax.capture.framing import find_records
+from wipid_jax.capture.framing import holds_records
 from wipid_jax.capture.packets import DAMAGED, NO_CSI
 
 NAME = "picoscenes"
@@ -156,5 +156,5 @@ _DEVICES = {
 
 
 def recognise(head: bytes, streams: int) -> FrameDecoder | None:
-  found = next(find_records(_Format(), head, 0, len(head)), None) is not None
+  found = holds_records(_Format(), head)
   return FrameDecoder(_Format(), head, streams) if found else None

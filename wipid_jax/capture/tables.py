@@ -39,7 +39,7 @@ def _cells(line: str, delimiter: str) -> list[str]:
   if delimiter == " ":
     return line.replace('"', "").split()
   cells = line.replace('"', "").split(delimiter)
-  if '"' in line and delimiter == "," and line.count('"') > 2:
+  if delimiter == "," and line.count('"') > 2:
     # A spreadsheet quotes the cells that hold a decimal comma.
     try:
       cells = [c.replace(",", ".") for c in next(csv.reader([line]))]
@@ -101,7 +101,8 @@ def _stretched(header: list[str], width: int) -> list[str]:
   named = [
     i for i, name in enumerate(header) if re.search("csi|data|amp|raw", name.lower())
   ]
-  named = [i for i in named if i not in text.time_columns(header)]
+  times = text.time_columns(header)
+  named = [i for i in named if i not in times]
   if (
     not named
     or len(header) < 2
