@@ -167,6 +167,13 @@ def commonest_bandwidth(bandwidth: np.ndarray) -> int:
   return int(np.bincount(bandwidth, minlength=1).argmax())
 
 
+def capture_stretches(capture: Capture) -> list[np.ndarray]:
+  """The unbroken stretches of the commonest bandwidth."""
+  bandwidth = commonest_bandwidth(capture.bandwidth)
+  found = unbroken_stretches(capture.time, capture.bandwidth)
+  return [each for each in found if capture.bandwidth[each[0]] == bandwidth]
+
+
 def capture_windows(
   capture: Capture, length: int, needs: Needs, step: int = 1
 ) -> Batch:
@@ -174,9 +181,7 @@ def capture_windows(
 
   Only packets of the commonest bandwidth count.
   """
-  bandwidth = commonest_bandwidth(capture.bandwidth)
-  found = unbroken_stretches(capture.time, capture.bandwidth)
-  found = [each[::step] for each in found if capture.bandwidth[each[0]] == bandwidth]
+  found = [each[::step] for each in capture_stretches(capture)]
   kept = [np.empty(0, np.int64)]
   for stretch in usable_stretches(found, length):
     kept.append(stretch[: len(stretch) // length * length])

@@ -78,6 +78,11 @@ class Identifier:
   def model(self) -> Model:
     return Model.of(self.config, len(self.people))
 
+  @property
+  def packets_per_window(self) -> int:
+    """How many of a capture's packets one window takes, before any are thinned out."""
+    return self.input_shape[2] * self.profile.reading.step
+
   def as_batch(self, windows: Input) -> Batch:
     """With what the model reads, and no more. Bare windows count as evenly timed."""
     if isinstance(windows, Batch):
@@ -142,11 +147,11 @@ class Identifier:
     length, step = self.input_shape[2], self.profile.reading.step
     batch = capture_windows(capture, length, self.needs, step)
     if not len(batch.amplitude):
-      short = len(capture) < length * step
+      short = len(capture) < self.packets_per_window
       raise WipidError(
         f"{name} {'is too short' if short else 'has no stretch long enough'}: it holds "
-        f"{len(capture)} packets, and a window needs {length * step} without a gap. "
-        "Capture for longer."
+        f"{len(capture)} packets, and a window needs {self.packets_per_window} without "
+        "a gap. Capture for longer."
       )
     return batch if any(self.needs) else batch.amplitude
 

@@ -21,9 +21,9 @@ from wipid_jax.config import STATISTICS
 from wipid_jax.data import Batch, CaptureProfile, Reading
 from wipid_jax.data.windows import (
   MIN_WINDOW,
+  capture_stretches,
   commonest_bandwidth,
   cut_windows,
-  unbroken_stretches,
 )
 from wipid_jax.errors import WipidError
 from wipid_jax.identity import stored
@@ -129,17 +129,11 @@ def enrolled(
   return admit(gallery, person, offered)
 
 
-def _stretches(capture: Capture) -> list[np.ndarray]:
-  bandwidth = commonest_bandwidth(capture.bandwidth)
-  found = unbroken_stretches(capture.time, capture.bandwidth)
-  return [each for each in found if capture.bandwidth[each[0]] == bandwidth]
-
-
 def _setup(
   captures: list[Capture], window: int | None, reading: Reading
 ) -> dict[str, Any]:
   first = captures[0]
-  longest = [max(_stretches(capture), key=len) for capture in captures]
+  longest = [max(capture_stretches(capture), key=len) for capture in captures]
   rate = packet_rate(first.time[longest[0]])
   if window is None:
     wanted = (
@@ -170,7 +164,7 @@ def _unfitted(gallery: Gallery) -> Identifier:
 def _statistics(capture: Capture, whole: np.ndarray) -> np.ndarray:
   """`[N, F]` of overlapping windows in their order, or else of the padded `whole`."""
   length, starts = whole.shape[3], []
-  for packets in _stretches(capture):
+  for packets in capture_stretches(capture):
     step = max(length // _OVERLAP, len(packets) // _MOST_WINDOWS_A_STRETCH)
     starts += [
       packets[at : at + length] for at in range(0, len(packets) - length + 1, step)

@@ -115,7 +115,7 @@ class Desk:
   def _enrol(self, sitting: _Sitting) -> None:
     roster, name = self._roster, sitting.request.name
     model = roster.identifier
-    window = model.input_shape[2] * model.profile.reading.step if model else 0
+    window = model.packets_per_window if model else 0
     roster.enrol(name, sitting.captures(window))
     self.outcome = f"Enrolled {describe_entry(name)}."
     if roster.matcher and (alike := roster.matcher.gallery.look_alikes(name)):

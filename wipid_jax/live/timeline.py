@@ -55,8 +55,7 @@ def _verdicts(
   identifier: Identifier, matcher: Matcher, pieces: Iterable[Capture], name: str
 ) -> Iterator[tuple[Window, Verdict, Verdict]]:
   """Each window with its own verdict and the steady one."""
-  length = identifier.input_shape[2] * identifier.profile.reading.step
-  reception, checked = Reception(Stream(name), length, 0), False
+  reception, checked = Reception(Stream(name), identifier.packets_per_window, 0), False
   for piece in filter(len, pieces):
     if not checked:
       identifier.check(piece, name)

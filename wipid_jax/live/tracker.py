@@ -64,7 +64,7 @@ class Tracker:
   def _length(self) -> int:
     """The packets in a window. Without a model, those that the page draws."""
     model = self._roster.identifier
-    return model.input_shape[2] * model.profile.reading.step if model else _PREVIEW
+    return model.packets_per_window if model else _PREVIEW
 
   def follow(self, source: Source) -> None:
     """Runs until the source ends, which only a pipe does."""
