@@ -1,10 +1,11 @@
-"""Times the Intel 5300 reader against bare csiread, and measures its memory.
+"""Times the Intel 5300 reader against bare csiread, and ESP32 rows against NumPy.
 
 Usage: python tools/benchmark_decode.py [--long_mb=1000] [LOG...]
 """
 
 import collections
 import functools
+import itertools
 import resource
 import tempfile
 import time
@@ -53,7 +54,30 @@ def compare(name: str, path: Path) -> None:
   expected, capture = (read() for read in readers)
   np.testing.assert_allclose(capture.amplitude, expected[..., 0].swapaxes(1, 2), 1e-5)
   theirs, ours = path.stat().st_size / 1e6 / best_seconds(*readers)
-  print(f"| {name} | {theirs:.0f} | {ours:.0f} | {ours / theirs:.1f} |")
+  print(f"| {name} | {theirs:.0f} | {ours:.0f} | {ours / theirs:.2f} |")
+
+
+def compare_rows(folder: Path, count: int) -> None:
+  """`np.loadtxt` gets the same values as a bare table, with nothing around them."""
+  values = np.random.default_rng(0).integers(-25, 25, (count, 128))
+  values[:, :12] = values[:, 118:] = 0
+  bare, path = folder / "bare.txt", folder / "rows.csv"
+  np.savetxt(bare, values, "%d")
+  fields = "CSI_DATA,AP,3C:71:BF:6D:2A:78,-73,11,1,0,1,1,1,0,0,0,0,-93,0,1,1"
+  forms = {
+    "ESP32-CSI-Tool": lambda n, row: f"{fields},{n * 9999},0,101,0,0,8.3,128,[{row} ]",
+    "Wi-PER81's table": lambda n, row: f"{row} {1.7e9 + n / 99} ".replace(" ", ";"),
+  }
+  for name, form in forms.items():
+    lines = itertools.starmap(form, enumerate(bare.read_text().splitlines()))
+    path.write_text("\n".join(lines))
+    assert len(read_capture(path)) == count
+    theirs, ours = count / best_seconds(
+      lambda: np.loadtxt(bare), lambda: read_capture(path)
+    )
+    print(
+      f"| {name}, {count:,} rows | {theirs:,.0f} | {ours:,.0f} | {ours / theirs:.2f} |"
+    )
 
 
 def stream_long_log(path: Path, megabytes: int) -> None:
@@ -79,8 +103,13 @@ def main(argv: Sequence[str]) -> None:
       for streams in (1, 2, 3):
         path.write_bytes(as_log(random_csi(megabytes, streams)))
         compare(f"{megabytes} MB, 3 x {streams}", path)
-  for log in map(Path, argv[1:]):
-    compare(log.name, log)
+    for log in map(Path, argv[1:]):
+      compare(log.name, log)
+    print(
+      "\n| Rows a second | `np.loadtxt` | `read_capture` | Ratio |\n|---|---|---|---|"
+    )
+    for count in (1000, 30_000):
+      compare_rows(Path(folder), count)
   (seconds,) = best_seconds(functools.partial(as_log, random_csi(5, 1)))
   print(f"\nWriting a 5 MB log, 3 x 1: {5 / seconds:.0f} MB/s")
 

@@ -148,9 +148,3 @@ def test_a_log_splits_into_its_timed_records():
   log = frame_record(50).join(RECORDS[:3]) + RECORDS[3][:50]
   records = list(intel.split_records([log[:300], log[300:]]))
   assert records == list(zip([0, 0.01, 0.02], RECORDS[:3], strict=True))
-
-
-def test_a_system_without_files_in_memory_reads_the_same(read, monkeypatch):
-  expected = read(*RECORDS).csi
-  monkeypatch.delattr("os.memfd_create", raising=False)
-  assert_array_equal(read(*RECORDS).csi, expected)

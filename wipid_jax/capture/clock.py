@@ -29,10 +29,12 @@ class Clock:
       return np.zeros(0)
     ticks = microseconds.astype(np.int64)
     self._first = int(ticks[0]) if self._first is None else self._first
-    steps = np.diff(ticks, prepend=ticks[0] if self._last is None else self._last)
+    steps = ticks - np.append(
+      self._first if self._last is None else self._last, ticks[:-1]
+    )
     # As signed 32-bit numbers, a wrap is a small step and a step back stays negative.
     steps = steps.astype(self._step_type).astype(np.int64)
-    steps = np.where(steps < -_JITTER_US, round(BREAK_S * 1e6), steps.clip(min=0))
+    steps = np.where(steps < -_JITTER_US, round(BREAK_S * 1e6), np.maximum(steps, 0))
     elapsed = self._elapsed + np.cumsum(steps)
     self._last, self._elapsed = int(ticks[-1]), int(elapsed[-1])
     return elapsed / 1e6

@@ -4,9 +4,9 @@ Axes: R rows, C columns.
 """
 
 import collections
+import itertools
 import re
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import natsort
 import numpy as np
@@ -86,22 +86,21 @@ def _by_width(numbers: np.ndarray, columns: list[int]) -> list[int] | None:
   body = numbers[:, columns].real
   mostly_positive = np.mean(body < 0) < 0.15
   level = np.median(np.abs(np.nan_to_num(body)))
-  plain: list[Any] = []
-  likely: list[Any] = []
-  for column in body.T:
-    negative = bool((column < 0).all())  # Such as the signal strength.
-    constant = column[0] != 0 and bool((column == column[0]).all())
+
+  def is_plain(column: np.ndarray) -> bool:
     steady = len(column) > 10 and int(np.sum(_steps(column) > 0)) > 0.9 * len(column)
     steady = steady and not level / 10 < np.median(column) < 10 * level
-    plain.append(
-      steady or _is_index(column) or _is_unix(column) or (negative and mostly_positive)
-    )
-    likely.append(plain[-1] or negative or constant or _rises(column))
+    strength = (column < 0).all() and mostly_positive
+    return bool(steady or _is_index(column) or _is_unix(column) or strength)
 
-  def ends(odd: list[bool]) -> tuple[int, int]:
-    return [*odd, False].index(False), [*odd[::-1], False].index(False)
+  def is_likely(column: np.ndarray) -> bool:
+    constant = column[0] != 0 and (column == column[0]).all()
+    return bool((column < 0).all() or constant or is_plain(column) or _rises(column))
 
-  (left, right), (most_left, most_right) = ends(plain), ends(likely)
+  def ends(is_added: Callable[[np.ndarray], bool]) -> list[int]:
+    return [len([*itertools.takewhile(is_added, body.T[::way])]) for way in (1, -1)]
+
+  (left, right), (most_left, most_right) = ends(is_plain), ends(is_likely)
   ways = collections.defaultdict(list)
   for start in range(left, min(most_left, _MOST_ADDED) + 1):
     for end in range(right, min(most_right, _MOST_ADDED) + 1):

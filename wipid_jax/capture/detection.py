@@ -23,22 +23,26 @@ def decoder_for(
   head: bytes, options: ReadOptions, *, live: bool = False
 ) -> Decoder | None:
   """A fresh decoder for the stream that starts with `head`; None if none fits."""
-  decoder: Decoder | None
-  streams = options.streams or 1
   waits = live and len(head) <= _MOST_HELD
-  if layout := pcap.recognise(head):
-    decoder = nexmon.NexmonDecoder(layout, options.chip, streams)
-  elif intel.recognises(head):
-    decoder = intel.IntelDecoder(live=live, streams=streams)
-  else:
-    decoder = (
-      picoscenes.recognise(head, streams)  # First, since it wraps the next two.
-      or atheros.recognise(head, streams)
-      or feitcsi.recognise(head, streams)
-      or esp32.recognise(head)
-      or tables.recognise(head, options, _FIRST_PACKETS if waits else 1)
-    )
+  decoder = (
+    (_of_records(head, options, live) if b"\0" in head else None)  # No text has one.
+    or esp32.recognise(head)
+    or tables.recognise(head, options, _FIRST_PACKETS if waits else 1)
+  )
   return _OneSender(decoder, options.sender) if decoder and options.sender else decoder
+
+
+def _of_records(head: bytes, options: ReadOptions, live: bool) -> Decoder | None:
+  streams = options.streams or 1
+  if layout := pcap.recognise(head):
+    return nexmon.NexmonDecoder(layout, options.chip, streams)
+  if intel.recognises(head):
+    return intel.IntelDecoder(live=live, streams=streams)
+  return (
+    picoscenes.recognise(head, streams)  # First, since it wraps the next two.
+    or atheros.recognise(head, streams)
+    or feitcsi.recognise(head, streams)
+  )
 
 
 class AutoDecoder:

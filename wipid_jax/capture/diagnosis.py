@@ -2,7 +2,7 @@
 
 import re
 
-from wipid_jax.capture import esp32, esp32_fields, text
+from wipid_jax.capture import esp32_fields, esp32_rows, text
 from wipid_jax.capture.decoder import NotACapture
 from wipid_jax.capture.packets import DAMAGED, NO_CSI, Capture, Tally
 from wipid_jax.errors import WipidError
@@ -31,7 +31,9 @@ _ARCHIVE_MARKS = {
   b"ustar": 257,
 }
 _TCPDUMP = re.compile(r"\bIP6? \S+ > \S+: UDP|^tcpdump: |^listening on \w+, link-type")
-_ESP32_HEADER = re.compile(rf"{esp32.TAG}|\brssi\b.*\b(first_word\w*|csi_data|data)\b")
+_ESP32_HEADER = re.compile(
+  rf"{esp32_rows.TAG}|\brssi\b.*\b(first_word\w*|csi_data|data)\b"
+)
 
 
 def refuse_at_sight(head: bytes) -> None:
@@ -78,7 +80,7 @@ def why_empty(capture: Capture) -> str:
     advice = "Check `sender=`; `wipid inspect` without it lists the transmitters."
   elif esp32_fields.SHIFTED in capture.skipped:
     advice = "Print the values as text, or stop the link from translating newlines."
-  elif capture.format == esp32.NAME and DAMAGED in capture.skipped:
+  elif capture.format == esp32_fields.NAME and DAMAGED in capture.skipped:
     sizes = ", ".join(map(str, sorted(esp32_fields.SIZES)))
     advice = f"A row needs one of these numbers of raw values: {sizes}."
   elif capture.skipped.keys() <= {NO_CSI}:

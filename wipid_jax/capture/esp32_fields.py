@@ -63,8 +63,10 @@ class Quirks(NamedTuple):
   def of(cls, rows: Sequence[np.ndarray]) -> "Quirks":
     values = np.concatenate([np.zeros(1), *(row[4:].real for row in rows)])
     before = values[np.flatnonzero(values == 10) - 1]
-    low, middle, high = np.histogram(values[values != 0], [0, 100, 156, 256])[0]
-    unsigned = np.isin(values, np.arange(256)).all() and min(low, high) > 2 * middle
+    unsigned = 0 <= values.min() <= values.max() < 256 and not (values % 1).any()
+    if unsigned:
+      low, middle, high = np.histogram(values[values != 0], [0, 100, 156, 256])[0]
+      unsigned = min(low, high) > 2 * middle
     return cls(len(before) >= 5 and np.mean(before == 13) > 0.6, bool(unsigned))
 
   def signed(self, values: np.ndarray) -> np.ndarray:
@@ -73,51 +75,68 @@ class Quirks(NamedTuple):
 
 def as_complex(values: np.ndarray) -> np.ndarray:
   """`[..., 2 S]` as `[..., S]`."""
-  values = values.astype(np.float32)
-  return values[..., 1::2] + 1j * values[..., ::2]
+  csi = np.empty((*values.shape[:-1], values.shape[-1] // 2), np.complex64)
+  csi.real, csi.imag = values[..., 1::2], values[..., ::2]
+  return csi
 
 
 def bandwidth_of(carriers: int) -> int:
   return 40 if carriers == 114 else 20
 
 
-def carriers(rows: np.ndarray, quirks: Quirks) -> list[np.ndarray | str]:
-  """For each of `[P, V]` its CSI, lowest frequency first, or why it has none."""
-  if (size := rows.shape[1]) not in SIZES:
-    return [DAMAGED] * len(rows)
-  sound = (np.abs(rows.astype(float)) <= 2**15).all(axis=1)
-  rows, mangled = quirks.signed(np.where(sound[:, None], rows, 0)), quirks.mangled
-  bins = as_complex(np.array(list(map(_unmangled, rows))) if mangled else rows)
-  used = np.abs(bins) > 0
-  # The guard band can move within a file.
-  in_fft_order = ~used[:, 29:36].any(axis=1)
-  centred = ~(used[:, 2:4].any(axis=1) | used[:, 61:64].any(axis=1))
+class Carriers(NamedTuple):
+  """Some rows' indices `[P]`, and their CSI `[P, S]`, lowest frequency first."""
+
+  rows: np.ndarray
+  csi: np.ndarray
+
+
+def carriers(rows: np.ndarray, quirks: Quirks) -> tuple[list[Carriers], np.ndarray]:
+  """The CSI in `[P, V]`, by its kind, and why each row has none, or ""."""
+  reasons = np.full(len(rows), DAMAGED, object)
+  if rows.shape[1] not in SIZES:
+    return [], reasons
+  sound = np.maximum(rows.max(axis=1), -rows.min(axis=1).astype(float)) <= 2**15
+  rows = quirks.signed(rows if sound.all() else np.where(sound[:, None], rows, 0))
+  if quirks.mangled:
+    rows = np.array(list(map(_unmangled, rows)))
+  is_set = (rows > 0) | (rows < 0)  # Unlike zero and NaN.
+  used = is_set[:, ::2] | is_set[:, 1::2]
   filled = used[:, 2:].any(axis=1)
-  found: list[np.ndarray | str] = []
-  for index, row in enumerate(bins):
-    if not filled[index]:
-      found.append(ALL_ZERO if sound[index] else DAMAGED)
-      continue
-    csi: np.ndarray | str
-    if size in _LEGACY_FIRST and in_fft_order[index] != centred[index]:
-      csi = row[_LEGACY_FFT_BINS if in_fft_order[index] else _LEGACY_CENTRED_BINS]
-    else:
-      csi = row if size in WITHOUT_NULLS else _one_field(row)
-    lost = mangled and not isinstance(csi, str) and np.isnan(csi).any()
-    found.append(SHIFTED if lost else csi)
+  reasons[sound], reasons[filled] = ALL_ZERO, _UNKNOWN_ORDER
+  found = []
+  for chosen, bins in _orders(rows, used):
+    if (own := np.flatnonzero(chosen & filled)).size:
+      csi = as_complex(rows[own].take(np.c_[2 * bins, 2 * bins + 1].ravel(), axis=1))
+      lost = np.isnan(csi).any(axis=1) if quirks.mangled else np.zeros(len(own), bool)
+      reasons[own] = ""
+      reasons[own[lost]] = SHIFTED
+      found.append(Carriers(own[~lost], csi[~lost]))
+  return found, reasons
+
+
+def _orders(rows: np.ndarray, used: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+  """Masks `[P]` that share no row, each with the bins that hold its rows' carriers."""
+  size, others, found = rows.shape[1], np.ones(len(rows), bool), []
+  if size in WITHOUT_NULLS:
+    return [(others, np.arange(size // 2))]
+  if size in _LEGACY_FIRST:  # The guard band can move within a file.
+    in_fft_order = ~used[:, 29:36].any(axis=1)
+    centred = ~(used[:, 2:4].any(axis=1) | used[:, 61:64].any(axis=1))
+    others = in_fft_order == centred
+    found = [
+      (in_fft_order & ~others, _LEGACY_FFT_BINS),
+      (centred & ~others, _LEGACY_CENTRED_BINS),
+    ]
+  if size in _ONE_FIELD and others.any():
+    first, last = _ONE_FIELD[size]
+    numbers = np.r_[-last : 1 - first, first : last + 1]
+    orders = numbers + size // 4, numbers % (size // 2)
+    level = np.nan_to_num(np.abs(as_complex(rows)))
+    idle = np.array([np.median(np.delete(level, bins, 1), axis=1) for bins in orders])
+    others &= idle.min(axis=0) < level.mean(axis=1) / 4
+    found += [(others & (idle.argmin(axis=0) == n), b) for n, b in enumerate(orders)]
   return found
-
-
-def _one_field(bins: np.ndarray) -> np.ndarray | str:
-  size, level = 2 * len(bins), np.nan_to_num(np.abs(bins))
-  if size not in _ONE_FIELD:
-    return _UNKNOWN_ORDER
-  first, last = _ONE_FIELD[size]
-  numbers = np.r_[-last : 1 - first, first : last + 1]
-  orders = numbers + len(bins) // 2, numbers % len(bins)
-  idle = [np.median(np.delete(level, used)) for used in orders]
-  best = int(np.argmin(idle))
-  return bins[orders[best]] if idle[best] < level.mean() / 4 else _UNKNOWN_ORDER
 
 
 def _unmangled(values: np.ndarray) -> np.ndarray:

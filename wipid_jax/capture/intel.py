@@ -1,12 +1,7 @@
 """Intel 5300 logs, as the Linux 802.11n CSI Tool writes and streams them."""
 
-import contextlib
 import functools
-import math
-import os
-import tempfile
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
 import numpy as np
 
@@ -18,8 +13,9 @@ from wipid_jax.capture.intel_records import (
   Records,
   find_headers,
   matrix_size,
+  starts_with_header,
 )
-from wipid_jax.capture.packets import ALL_ZERO, Capture, Tally, as_antennas
+from wipid_jax.capture.packets import ALL_ZERO, Capture, Tally
 
 NAME = "intel5300"
 ANTENNAS, SUBCARRIERS = 3, 30
@@ -28,15 +24,29 @@ UNKNOWN_NOISE = -127
 _ASSUMED_NOISE_DBM = -92
 # Power that the sender divides among 1, 2 or 3 streams: 0, 3 and 4.5 dB.
 _STREAM_FACTOR = np.array([np.nan, 1, 2, 10**0.45])
-_PORTS_OF_MASK = np.arange(8)[:, None] >> np.arange(ANTENNAS) & 1 == 1
-_DESCRIPTORS = Path("/proc/self/fd")
+# By the number of receive chains, and then two bits for the port of each: which ports
+# are in use, and whether each chain has one to itself.
+_PORTS = np.array(
+  [
+    [
+      port in [w >> 2 * chain & 3 for chain in range(w >> 6)]
+      for port in range(ANTENNAS)
+    ]
+    for w in range(256)
+  ]
+)
+_PLACED = _PORTS.sum(axis=1) == np.arange(256) >> 6
 _POWER = 10 ** (np.arange(256) / 10)  # By decibels.
+_NOISE_DBM = np.arange(256).astype(np.int8)  # By the byte that holds it.
+_NOISE_POWER = 10 ** (
+  np.where(_NOISE_DBM == UNKNOWN_NOISE, _ASSUMED_NOISE_DBM, _NOISE_DBM) / 10
+)
 _PORT_POWER = np.append(0, _POWER[1:])  # An RSSI of 0 marks an unused port.
 
 
 def recognises(head: bytes) -> bool:
   """Whether a CSI record starts anywhere in `head`."""
-  return any(len(find_headers(bytearray(part))) for part in (head[:4096], head))
+  return starts_with_header(head) or bool(len(find_headers(bytearray(head))))
 
 
 def holds_only_frames(head: bytes) -> bool:
@@ -86,22 +96,24 @@ class IntelDecoder:
     return self._decode(*self._framer.split(chunk, final=True))
 
   def _decode(self, records: Records, skipped: Tally) -> Capture:
-    if len(records):
-      records = records.where(usable(records.headers, skipped))
+    records = records.where(usable(records.headers, skipped))
     if not len(records):
       return Capture.empty(
         self._streams * ANTENNAS, SUBCARRIERS, format=NAME, radio=NAME, skipped=skipped
       )
-    return scale(_unpack(records), records.headers, self._clock, skipped, self._streams)
+    return scale(
+      *_unpack(records, self._streams), records.headers, self._clock, skipped
+    )
 
 
 def usable(headers: np.ndarray, skipped: Tally) -> np.ndarray:
   """Which of `[P]` headers can be placed and scaled. The others are tallied."""
-  placed = np.bitwise_count(_port_masks(headers)) == headers["nrx"]
+  placed = _PLACED.take(_wiring(headers))
   heard = functools.reduce(np.bitwise_or, headers["rssi"].T) > 0
-  _tally(skipped, "with a bad antenna order", headers.compress(~placed))
-  _tally(skipped, "without signal strength", headers.compress(placed & ~heard))
-  return placed & heard
+  if not (kept := placed & heard).all():
+    _tally(skipped, "with a bad antenna order", headers.compress(~placed))
+    _tally(skipped, "without signal strength", headers.compress(placed & ~heard))
+  return kept
 
 
 def _tally(skipped: Tally, reason: str, headers: np.ndarray) -> None:
@@ -109,29 +121,22 @@ def _tally(skipped: Tally, reason: str, headers: np.ndarray) -> None:
   skipped.add(reason, len(headers), sizes.sum())
 
 
-def _port_masks(headers: np.ndarray) -> np.ndarray:
-  """A bit for each port that a receive chain was wired to, `[P]` uint8."""
-  wiring, nrx = headers["antenna_sel"].copy(), headers["nrx"].copy()
-  masks = np.zeros(len(headers), np.uint8)
-  for chain in range(ANTENNAS):
-    masks |= (chain < nrx).view(np.uint8) << (wiring >> 2 * chain & 3)
-  return masks & 0b111
+def _wiring(headers: np.ndarray) -> np.ndarray:
+  """Each one's index into `_PORTS` and `_PLACED`, `[P]`."""
+  return headers["nrx"] << 6 | headers["antenna_sel"] & 63
 
 
 def scale(
-  raw: np.ndarray, headers: np.ndarray, clock: Clock, skipped: Tally, streams: int
+  raw: np.ndarray, power: np.ndarray, headers: np.ndarray, clock: Clock, skipped: Tally
 ) -> Capture:
-  """The scaled first streams of complex128 raw CSI, `[P, 30, 3, Ntx]`."""
-  parts = raw.reshape(len(raw), math.prod(raw.shape[1:])).view(np.float64)
-  power = np.vecdot(parts, parts)
+  """Scales complex64 `[P, streams, 3, 30]` in place, by all streams' `power` `[P]`."""
   if not power.all():
     _tally(skipped, ALL_ZERO, headers[power == 0])
     raw, headers, power = (array[power > 0] for array in (raw, headers, power))
-  csi = as_antennas(
-    raw[..., :streams].swapaxes(1, 3).astype(np.complex64, order="C"), streams
-  )
+  streams = raw.shape[1]
+  csi = raw.reshape(len(raw), streams * ANTENNAS, SUBCARRIERS)
   csi.view(np.float32)[...] *= _gain(power, headers).astype(np.float32)[:, None, None]
-  ports = _PORTS_OF_MASK.take(_port_masks(headers), axis=0)
+  ports = _PORTS.take(_wiring(headers), axis=0)
   sent = np.arange(streams) < headers["ntx"][:, None]
   return Capture.from_array(
     csi,
@@ -150,38 +155,38 @@ def _gain(power: np.ndarray, headers: np.ndarray) -> np.ndarray:
   rssi, noise = headers["rssi"], headers["noise"]
   received = sum(_PORT_POWER.take(rssi.T)) / _POWER.take(headers["agc"]) / 10**4.4
   unit = received / (power / SUBCARRIERS)
-  thermal = 10 ** (np.where(noise == UNKNOWN_NOISE, _ASSUMED_NOISE_DBM, noise) / 10)
+  thermal = _NOISE_POWER.take(noise.view(np.uint8))
   quantisation = unit * headers["nrx"] * headers["ntx"]
   return np.sqrt(_STREAM_FACTOR[headers["ntx"]] * unit / (thermal + quantisation))
 
 
-def _unpack(records: Records) -> np.ndarray:
-  """Raw CSI in port order, `[P, 30, 3, Ntx]`.
+@functools.cache
+def _bit_places(nrx: int, ntx: int) -> tuple[np.ndarray, np.ndarray]:
+  """For each of `[Ntx, Nrx, 30]`, the word that holds its two parts, and their shift.
 
-  csiread crashes on bytes that are not checked, and reads in bulk only from a
-  file, so it gets a file that holds checked records and nothing else.
+  A subcarrier has three spare bits, and then two bytes for each antenna and stream.
+  Words count from the byte before the matrix, so that the last ends inside it.
   """
-  import csiread
-
-  streams = int(records.headers["ntx"].max())
-  with _scratch_file(records.as_log()) as path:
-    reader = csiread.Intel(
-      path, ANTENNAS, streams, if_report=False, bufsize=len(records)
-    )
-    reader.read()
-  return reader.csi
+  stream, chain, subcarrier = np.indices((ntx, nrx, SUBCARRIERS)).reshape(3, -1)
+  bit = subcarrier * (3 + 16 * nrx * ntx) + 3 + 16 * (chain * ntx + stream)
+  return bit // 8, (bit % 8 + 8).astype(np.uint32)
 
 
-@contextlib.contextmanager
-def _scratch_file(content: bytearray) -> Iterator[str]:
-  """The path of a file that holds `content`: in memory, where the system can."""
-  if hasattr(os, "memfd_create") and _DESCRIPTORS.is_dir():
-    with os.fdopen(os.memfd_create("wipid"), "wb") as file:
-      file.write(content)
-      file.flush()
-      yield str(_DESCRIPTORS / str(file.fileno()))
-  else:
-    with tempfile.TemporaryDirectory(prefix="wipid-") as folder:
-      path = Path(folder, "checked.dat")
-      path.write_bytes(content)
-      yield str(path)
+def _unpack(records: Records, streams: int) -> tuple[np.ndarray, np.ndarray]:
+  """Raw CSI in port order, `[P, streams, 3, 30]`, and all streams' power, `[P]`."""
+  headers, buffer = records.headers, records.buffer
+  csi = np.zeros((len(records), streams, ANTENNAS, SUBCARRIERS), np.complex64)
+  power, kinds = np.zeros(len(records)), headers["nrx"] * 4 + headers["ntx"]
+  for kind in np.bincount(kinds).nonzero()[0].tolist():
+    (nrx, ntx), (own,) = divmod(kind, 4), (kinds == kind).nonzero()
+    size, (word, shift) = int(matrix_size(nrx, ntx)) + 1, _bit_places(nrx, ntx)
+    everywhere = np.ndarray(len(buffer) - size + 1, f"V{size}", buffer, strides=1)
+    matrices = everywhere[records.ends[own] - size]
+    words = np.ndarray((len(own), size - 3), "<u4", matrices, strides=(size, 1))
+    pairs = (words[:, word] >> shift).astype("<u2", order="C")
+    parts = pairs.view(np.int8).astype(np.float32)
+    power[own] = np.vecdot(parts, parts)
+    chains = parts.view(np.complex64).reshape(len(own), ntx, nrx, SUBCARRIERS)
+    ports = headers["antenna_sel"][own, None] >> np.arange(0, 2 * nrx, 2) & 3
+    csi[own[:, None], :ntx, ports] = chains[:, :streams].swapaxes(1, 2)
+  return csi, power

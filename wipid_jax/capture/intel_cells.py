@@ -32,13 +32,16 @@ def read_trace(value: list[Any], streams: int) -> Capture:
       f"A cell is not as read_bf_file makes it ({error!r}). Read the log itself."
     ) from None
   keep = intel.usable(headers, skipped)
-  raw = np.zeros((len(cells), intel.SUBCARRIERS, intel.ANTENNAS, 3), np.complex128)
+  raw = np.zeros(
+    (len(cells), max(streams, 3), intel.ANTENNAS, intel.SUBCARRIERS), np.complex64
+  )
   for i in np.flatnonzero(keep):
     ntx, nrx, _ = cells[i]["csi"].shape
     # read_bf_file puts rows in port order only when there are three.
     ports = range(3) if nrx == 3 else _ports(cells[i])[:nrx]
-    raw[i][:, ports, :ntx] = cells[i]["csi"].T
-  return intel.scale(raw[keep], headers[keep], Clock(), skipped, streams)
+    raw[i][:ntx, ports] = cells[i]["csi"]
+  power = np.sum(np.abs(raw[keep], dtype=float) ** 2, axis=(1, 2, 3))
+  return intel.scale(raw[keep, :streams], power, headers[keep], Clock(), skipped)
 
 
 def stack_scaled(value: list[Any]) -> np.ndarray:

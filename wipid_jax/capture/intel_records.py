@@ -55,24 +55,33 @@ class Records:
 
   def where(self, keep: np.ndarray) -> "Records":
     """The records that a `[P]` mask selects."""
+    if keep.all():
+      return self
     # On headers, `compress` is many times faster than indexing.
     kept = (array.compress(keep) for array in (self.headers, self.starts, self.ends))
     return Records(self.buffer, *kept)
 
   @property
-  def sizes(self) -> np.ndarray:
-    return self.ends - self.starts
+  def fill_buffer(self) -> bool:
+    """Whether they lie end to end, from its first byte to its last."""
+    starts, ends = self.starts, self.ends
+    spans = len(starts) and (starts[0], ends[-1]) == (0, len(self.buffer))
+    return bool(spans and (starts[1:] == ends[:-1]).all())
 
-  def as_log(self) -> bytearray:
-    """The records alone, end to end, with big-endian lengths."""
-    breaks = self.starts[1:] != self.ends[:-1]
-    starts = self.starts[np.append(True, breaks)].tolist()
-    ends = self.ends[np.append(breaks, True)].tolist()
-    view = memoryview(self.buffer)
-    log = bytearray().join([view[a:b] for a, b in zip(starts, ends, strict=True)])
-    octets, at = np.frombuffer(log, np.uint8), np.cumsum(self.sizes) - self.sizes
-    octets[at], octets[at + 1] = np.divmod(self.sizes - 2, 256)
-    return log
+
+def starts_with_header(data: bytes) -> bool:
+  """A shortcut for the usual log, where `find_headers` would find one at 0."""
+  if len(data) < HEADER.itemsize:
+    return False
+  length, code, *_, nrx, ntx, _, _, _, _, size, _ = np.frombuffer(
+    data, HEADER, 1
+  ).item()
+  sizes = length - HEADER.itemsize + 2, size
+  return (
+    code == CSI_CODE
+    and {nrx, ntx} <= {1, 2, 3}
+    and set(sizes) == {matrix_size(nrx, ntx).item()}
+  )
 
 
 def find_headers(buffer: bytearray) -> Records:
@@ -113,6 +122,9 @@ class Framer:
     self._buffer += chunk
     self._skipped = Tally()
     found = find_headers(self._buffer)
+    if final and not self._position and found.fill_buffer:
+      self._buffer = bytearray()
+      return found, self._skipped
     waiting = bool(len(found)) and not final and not self._is_settled(found)
     settled = np.arange(len(found)) < len(found) - waiting
     ends = np.where(settled, self._true_ends(found), found.starts)

@@ -15,10 +15,12 @@ from wipid_jax.capture.packets import ALL_ZERO, Capture, Tally
 from wipid_jax.errors import WipidError
 
 MOST_ANTENNAS, MOST_SUBCARRIERS = 64, 8192
+_SAMPLED_PACKETS = 15
 
 
 def _most(holds: Callable[[np.ndarray], bool], packets: np.ndarray) -> bool:
-  return sum(map(holds, packets)) > len(packets) / 2
+  some = packets[:: len(packets) // _SAMPLED_PACKETS + 1]
+  return sum(map(holds, some)) > len(some) / 2
 
 
 class Matrices:
@@ -46,9 +48,10 @@ class Matrices:
       _most(esp32_fields.are_raw, signed) or width not in esp32_fields.WITHOUT_NULLS
     )
     if antennas == 1 and telling and _most(esp32_fields.are_signed, signed):
-      found = esp32_fields.carriers(sample[:, 0], self._quirks)
-      counts = collections.Counter(len(c) for c in found if not isinstance(c, str))
-      if counts.total() > len(found) / 2 or (self._quirks.mangled and counts):
+      counts: collections.Counter[int] = collections.Counter()
+      for rows, csi in esp32_fields.carriers(sample[:, 0], self._quirks)[0]:
+        counts += collections.Counter({csi.shape[1]: len(rows)})
+      if counts.total() > len(sample) / 2 or (self._quirks.mangled and counts):
         self.esp32_carriers = counts.most_common(1)[0][0]
 
   def capture(self, values: np.ndarray, time: np.ndarray, **source: Any) -> Capture:
@@ -74,10 +77,10 @@ class Matrices:
   def _esp32(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The CSI `[P, 1, carriers]`, and why each row has none, or ""."""
     csi = np.zeros((len(rows), 1, self.esp32_carriers), np.complex64)
-    reasons = np.full(len(rows), "", object)
-    for index, found in enumerate(esp32_fields.carriers(rows.real, self._quirks)):
-      if isinstance(found, str) or len(found) != self.esp32_carriers:
-        reasons[index] = found if isinstance(found, str) else "of another kind"
+    found, reasons = esp32_fields.carriers(rows.real, self._quirks)
+    for own in found:
+      if own.csi.shape[1] == self.esp32_carriers:
+        csi[own.rows, 0] = own.csi
       else:
-        csi[index] = found
+        reasons[own.rows] = "of another kind"
     return csi, reasons

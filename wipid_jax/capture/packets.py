@@ -175,8 +175,8 @@ def packet_rate(time: np.ndarray) -> float | None:
 def concatenate(captures: Iterable[Capture]) -> Capture:
   """Joins captures end to end, with a break wherever the time starts again."""
   captures = list(captures)
-  if not captures:
-    return Capture.empty()
+  if len(captures) < 2:
+    return captures[0] if captures else Capture.empty()
   skipped = Tally()
   for capture in captures:
     skipped.merge(capture.skipped)

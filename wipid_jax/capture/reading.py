@@ -1,8 +1,10 @@
 """Reads a capture file, recognised by its content and not by its name."""
 
+import io
+import stat
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 from wipid_jax.capture import arrays, containers, diagnosis, intel
 from wipid_jax.capture.decoder import Decoder, NotACapture, ReadOptions
@@ -40,12 +42,14 @@ def stream_capture(
 
 
 def _pieces(path: Path, options: ReadOptions) -> Iterator[Capture]:
-  if path.is_dir():
+  mode = (status := path.stat()).st_mode
+  if stat.S_ISDIR(mode):
     raise WipidError("It is a folder. Name the files in it.")
-  if path.exists() and not path.is_file():  # Opening a pipe could wait for ever.
+  if not stat.S_ISREG(mode):  # Opening a pipe could wait for ever.
     raise NotACapture("It is a pipe or a device. Save the capture to a file first.")
   with path.open("rb") as file:
-    head = file.read(CHUNK_BYTES)
+    # Asking for more than a small file holds costs a tenth of its decoding.
+    head = file.read(min(status.st_size + 1, CHUNK_BYTES))
     if kind := containers.recognise(head):
       yield from arrays.stream_array(path, kind, options)
     else:
@@ -61,22 +65,24 @@ def _decoder(head: bytes, options: ReadOptions) -> Decoder:
   raise diagnosis.unrecognised(head)
 
 
-def _decode(decoder: Decoder, chunk: bytes, file: BinaryIO) -> Iterator[Capture]:
-  while following := file.read(CHUNK_BYTES):
+def _decode(
+  decoder: Decoder, chunk: bytes, file: io.BufferedReader
+) -> Iterator[Capture]:
+  while file.peek(1):
     yield decoder.feed(chunk)
-    chunk = following
+    chunk = file.read(CHUNK_BYTES)
   yield decoder.finish(chunk)
 
 
 def _with_packets(pieces: Iterator[Capture]) -> Iterator[Capture]:
   """Folds empty pieces into the next, and refuses a file that has no other."""
-  last, pending = None, Capture.empty()
+  last = None
+  pending: list[Capture] = []
   for piece in pieces:
-    pending = concatenate([pending, piece])
-    if len(pending):
-      yield (last := pending)
-      pending = last[:0]
+    pending = [concatenate([*pending, piece])]
+    if len(piece):
+      yield (last := pending.pop())
   if last is None:
-    raise WipidError(diagnosis.why_empty(pending))
-  if pending.skipped:
-    yield concatenate([pending, last[:0]])
+    raise WipidError(diagnosis.why_empty(concatenate(pending)))
+  if pending and pending[0].skipped:
+    yield concatenate([*pending, last[:0]])

@@ -1,12 +1,17 @@
 """Text tables with a packet in each row: amplitudes, complex or raw values."""
 
+import contextlib
 import csv
 import dataclasses
+import functools
+import itertools
 import math
 import re
 import statistics
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.recfunctions import structured_to_unstructured
 
 from wipid_jax.capture import columns, text
 from wipid_jax.capture.axes import arrange, infer_row
@@ -22,6 +27,7 @@ _SAMPLED_LINES = 60
 _DELIMITERS = ";\t,| "
 _NUMBER = re.compile(r"\b\d+\b")
 _LIST, _WORD = re.compile(r'"?\[([^\[\]]{48,})\]"?'), re.compile(r"[^\s,;]+")
+_SHORT_INTEGER = re.compile(r"-?\d{1,5}")
 _NO_BRACKETS = str.maketrans("", "", "[]")
 
 
@@ -113,6 +119,14 @@ def _stretched(header: list[str], width: int) -> list[str]:
   return [*header[:at], *(f"value {i}" for i in range(count)), *header[at + 1 :]]
 
 
+class _Rows(NamedTuple):
+  """Every cell `[P, columns]`, and each row's time and sender, `[P]`."""
+
+  numbers: np.ndarray
+  times: np.ndarray
+  senders: np.ndarray
+
+
 class TableDecoder:
   """Decodes rows that are like those of `sample`. `names` is their header, if any."""
 
@@ -147,6 +161,11 @@ class TableDecoder:
       i for i, cell in enumerate(sample[-1]) if text.address(cell) is not None
     )
     self._sender = next(addresses, None)
+    self._plain = [delimiter.encode() * n for n in (self._width - 1, self._width)]
+    is_whole = [
+      all(map(_SHORT_INTEGER.fullmatch, each)) for each in zip(*sample[:3], strict=True)
+    ]
+    self._record = np.dtype([("", "i4" if whole else "f8") for whole in is_whole])
 
   def feed(self, chunk: bytes) -> Capture:
     return self._decode(*self._lines.split(chunk))
@@ -155,26 +174,59 @@ class TableDecoder:
     return self._decode(*self._lines.split(chunk, final=True))
 
   def _decode(self, lines: list[str], skipped: Tally) -> Capture:
-    rows, times, senders = [], [], []
-    for line in lines:
-      cells = _cells(line, self._delimiter)
-      if isinstance(found := self._row(cells), str):
-        skipped.add(found, 1, 0 if found == NO_CSI else len(line))
-      else:
-        rows.append(found[0])
-        times.append(found[1])
-        senders.append(text.address(cells[self._sender or 0]) or 0)
-    if not rows:
+    runs = [
+      self._rows(list(run), skipped, is_plain)
+      for is_plain, run in itertools.groupby(lines, self._is_plain)
+    ]
+    if not (runs := [run for run in runs if len(run.numbers)]):
       return Capture.empty(format=self.format, skipped=skipped)
+    numbers, times, senders = map(np.concatenate, zip(*runs, strict=True))
     capture = self._matrices.capture(
-      self._arranged(np.array(rows)),
+      self._arranged(numbers),
       self._clock.seconds(text.microseconds(times, self._unit)),
       began=self._clock.began,
-      sender=None if self._sender is None else np.array(senders),
+      sender=None if self._sender is None else senders,
       format=self.format,
     )
     skipped.merge(capture.skipped)
     return dataclasses.replace(capture, skipped=skipped)
+
+  def _is_plain(self, line: str) -> bool:
+    """Whether it holds a number for each column, and nothing else."""
+    return line.encode().translate(None, b"0123456789+-.eE") in self._plain
+
+  def _rows(self, lines: list[str], skipped: Tally, is_plain: bool) -> _Rows:
+    if is_plain and (rows := self._at_once(lines)):
+      return rows
+    found = []
+    for line in lines:
+      cells = _cells(line, self._delimiter)
+      if isinstance(row := self._row(cells), str):
+        skipped.add(row, 1, 0 if row == NO_CSI else len(line))
+      else:
+        found.append((*row, text.address(cells[self._sender or 0]) or 0))
+    return _Rows(*(np.array([row[part] for row in found]) for part in range(3)))
+
+  def _at_once(self, lines: list[str]) -> _Rows | None:
+    """Plain lines, unless one is broken or may be a header."""
+    try:
+      numbers = self._parse(lines)
+    except ValueError:
+      return None
+    times = np.zeros(len(lines)) if self._time is None else numbers[:, self._time]
+    counts_up = np.count_nonzero(numbers[:, 1:] == numbers[:, :-1] + 1, axis=1)
+    if counts_up.max() > 0.8 * self._width or not (abs(times) < 1e20).all():
+      return None
+    return _Rows(numbers, times, np.zeros(len(lines), np.int64))
+
+  def _parse(self, lines: list[str]) -> np.ndarray:
+    """`[P, columns]`. Whole numbers parse three times as fast."""
+    parse: Any = functools.partial(
+      np.loadtxt, lines, delimiter=self._delimiter, usecols=range(self._width)
+    )
+    with contextlib.suppress(ValueError):
+      return structured_to_unstructured(parse(self._record, ndmin=1), float)
+    return parse(ndmin=2)
 
   def _row(self, cells: list[str]) -> tuple[np.ndarray, float] | str:
     """A row's numbers and its time, or the reason why it has none."""

@@ -1,9 +1,11 @@
 """Lines, numbers and times, as loggers and spreadsheets write them."""
 
 import datetime
+import functools
 import math
 import re
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import webencodings
@@ -36,9 +38,20 @@ class Lines:
     """The lines that `chunk` completes, and what was cut from them."""
     text = self._held + self._decoder.decode(chunk, final) + "\n" * final
     lines, skipped = text.replace("\r", "\n").split("\n"), Tally()
-    skipped.add(DAMAGED, size=sum(max(len(line) - self._longest, 0) for line in lines))
-    *lines, self._held = (line[-self._longest :] for line in lines)
-    return [line for line in lines if line], skipped
+    if max(map(len, lines)) > self._longest:
+      skipped.add(DAMAGED, size=sum(max(len(n) - self._longest, 0) for n in lines))
+      lines = [line[-self._longest :] for line in lines]
+    self._held = lines.pop()
+    return list(filter(None, lines)), skipped
+
+
+def numbers(lines: Sequence[str], delimiter: str | None = None) -> np.ndarray:
+  """Lines of equally many numbers as `[P, V]`, at once. Others raise a ValueError."""
+  options: dict[str, Any] = {"delimiter": delimiter, "comments": None, "ndmin": 2}
+  try:  # Most are a radio's own values, which parse three times as fast.
+    return np.loadtxt(lines, np.int16, **options)
+  except ValueError:
+    return np.loadtxt(lines, float, **options)
 
 
 def number(cell: str) -> complex:
@@ -79,6 +92,7 @@ def with_plain_lists(line: str) -> str:
   return line
 
 
+@functools.lru_cache(256)
 def address(cell: str) -> int | None:
   """The MAC address that a cell ends in, as a number."""
   match = _MAC.search(cell) if ":" in cell else None
