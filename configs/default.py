@@ -1,4 +1,4 @@
-"""WiPID with what real captures need. docs/recipes.md gives each addition's effect."""
+"""One stage of WiPID, with what real captures need. docs/recipes.md explains each."""
 
 from ml_collections import ConfigDict
 
@@ -11,22 +11,21 @@ def get_config() -> ConfigDict:
   config.input.smoothing = 1
   config.input.max_length = 50
   config.input.scaling = "whiten"
-  config.model.autoencoder = "residual"
-  config.model.autoencoder_widths = (64, 128)
+  config.model.autoencoder = "none"
+  config.model.autoencoder_widths = (64, 128)  # For one that is switched on.
+  config.train.reconstruction_weight = 0.0
   config.model.width = 64
+  config.model.stages = 1
   config.model.stage_widths = (96, 128, 192)
   config.model.head = "cosine"
   config.model.statistics = 0.75
   config.augment.crop = True
   config.augment.resample = True
-  config.augment.offset = 0.1
-  config.train.epochs = 25
+  config.train.epochs = 50
   config.train.epoch_windows = 800
   config.train.learning_rate = 3e-3
   config.train.schedule = "cosine"
-  config.train.weight_decay = 0.05
   config.train.margin = 0.25
-  config.train.reconstruction_weight = 0.0
   config.train.keep = "last"
   config.calibration.folds = 4
   return config

@@ -1,11 +1,11 @@
-"""The paper's recipe with the default's augmentation, as small as it can be."""
+"""The paper's recipe with every augmentation, as small as it can be."""
 
-from wipid_jax.configs import default, paper
+from wipid_jax.configs import paper
 
 
 def get_config():
   config = paper.get_config()
-  config.augment = default.get_config().augment
+  config.augment.update(crop=True, resample=True, offset=0.1)
   config.model.autoencoder_widths = (8, 8)
   config.model.width = 8
   config.model.stages = 1

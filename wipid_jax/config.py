@@ -11,6 +11,7 @@ from typing import Any, Literal, get_args, get_origin
 from wipid_jax.errors import WipidError
 
 DEFAULT_FALSE_ACCEPT_RATE = 0.05
+DEFAULT_BAUD = 921_600
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -127,8 +128,12 @@ class InputConfig(_Section):
   A front end of the user's own replaces all but the scaling.
   """
 
-  frontend: Literal["amplitude", "phase", "doppler"] | Own = _setting(
-    "amplitude", "What the model sees: amplitude, phase or doppler."
+  frontend: (
+    Literal["amplitude", "phase", "doppler", "steps", "wavelets", "denoised"] | Own
+  ) = _setting(
+    "amplitude",
+    "What the model sees: amplitude, phase or doppler; or steps, wavelets or denoised, "
+    "which are the gait recipes'.",
   )
   normalise_gain: bool = _setting(False, "Divide each packet by its mean amplitude.")
   smoothing: int = _setting(5, "Steps in a moving average; 1 is none.", 1)
@@ -152,11 +157,20 @@ class ModelConfig(_Section):
   """The model. From `autoencoder` to `embedding_width` it concerns WiPID alone."""
 
   name: Literal[
-    "wipid", "transformer", "resnet", "fasternet", "densenet", "lda", "svm", "wipin"
+    "wipid",
+    "transformer",
+    "resnet",
+    "fasternet",
+    "densenet",
+    "cnn",
+    "lda",
+    "svm",
+    "wipin",
+    "dtw",
   ] = _setting(
     "wipid",
-    "An encoder (wipid, transformer, resnet, fasternet, densenet), or a closed-form "
-    "model (lda, svm, wipin).",
+    "An encoder (wipid, transformer, resnet, fasternet, densenet, cnn), or a "
+    "closed-form model (lda, svm, wipin, dtw).",
   )
   autoencoder: Literal["replace", "residual", "none"] = _setting(
     "replace", "Its output can replace the input, be a residual, or be none."
@@ -217,8 +231,8 @@ class AugmentConfig(_Section):
   crop: bool = _setting(False, "Start each window anywhere in its range of packets.")
   resample: bool = _setting(
     False,
-    "Draw a window's packets with replacement, in order. Not for doppler or a front "
-    "end of your own, since it distorts motion.",
+    "Draw a window's packets with replacement, in order. Only for amplitude and "
+    "phase, since it distorts motion.",
   )
   offset: float = _setting(0.0, "The deviation of a constant added to each channel.")
 

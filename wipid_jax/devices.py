@@ -1,27 +1,38 @@
 """One mesh over every device of every host. Batches are split; all else is copied."""
 
+import contextlib
 import functools
+from collections.abc import Iterator
 from typing import Any
 
 import jax
 import numpy as np
-from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+# For each device. A CPU is fastest while a batch's activations stay in its cache.
+_CPU_BATCH, _ACCELERATOR_BATCH = 16, 128
 
 
 @functools.cache
-def _mesh() -> Mesh:
-  return Mesh(np.array(jax.devices()), ("batch",))
+def _mesh(local: bool) -> Mesh:
+  return Mesh(np.array(jax.local_devices() if local else jax.devices()), ("batch",))
 
 
-def everywhere() -> NamedSharding:
-  """A whole copy on each device."""
-  return NamedSharding(_mesh(), PartitionSpec())
+@contextlib.contextmanager
+def own_placement() -> Iterator[None]:
+  """Sets aside a caller's `jax.set_mesh`, with which this mesh would clash."""
+  with jax.set_mesh(None):
+    yield
 
 
-def by_batch(axis: int = 0) -> NamedSharding:
-  """An equal share of `axis` on each device."""
-  return NamedSharding(_mesh(), PartitionSpec(*[None] * axis, "batch"))
+def everywhere(*, local: bool = False) -> NamedSharding:
+  """A whole copy on each device, or on each of this host's."""
+  return NamedSharding(_mesh(local), PartitionSpec())
+
+
+def by_batch(axis: int = 0, *, local: bool = False) -> NamedSharding:
+  """An equal share of `axis` on each device, or on each of this host's."""
+  return NamedSharding(_mesh(local), PartitionSpec(*[None] * axis, "batch"))
 
 
 def place(array: Any, sharding: NamedSharding) -> jax.Array:
@@ -30,12 +41,18 @@ def place(array: Any, sharding: NamedSharding) -> jax.Array:
   return jax.make_array_from_callback(array.shape, sharding, lambda at: array[at])
 
 
+@own_placement()
 def replicate(tree: Any) -> Any:
   return jax.tree.map(lambda leaf: place(leaf, everywhere()), tree)
 
 
 def on_cpu() -> bool:
   return jax.default_backend() == "cpu"
+
+
+def evaluation_batch() -> int:
+  """How many windows keep one device busy."""
+  return _CPU_BATCH if on_cpu() else _ACCELERATOR_BATCH
 
 
 def is_lead() -> bool:
@@ -47,6 +64,8 @@ def agree(decision: bool) -> bool:
   """The lead's decision, on every host. It also waits for all of them."""
   if jax.process_count() == 1:
     return decision
+  from jax.experimental import multihost_utils
+
   return bool(multihost_utils.broadcast_one_to_all(np.int32(decision)))
 
 

@@ -20,7 +20,7 @@ PACKETS = WINDOWS.reshape(2, 6, 40).swapaxes(1, 2)
 
 def prepared(windows=WINDOWS, **settings):
   config = InputConfig(**{"smoothing": 1} | settings)
-  return jax.jit(frontends.Shipped(config))(Batch(windows))
+  return jax.jit(frontends.Shipped(frontends.amplitude, config))(Batch(windows))
 
 
 @pytest.mark.parametrize("width", [1, 4, 5])

@@ -151,3 +151,29 @@ def test_bfloat16_keeps_float32_variables_and_stays_close(one_stage):
 def test_a_window_without_a_batch_axis_is_refused():
   with pytest.raises(ValueError, match="batch, antennas, subcarriers, packets"):
     shapes_of(WiPID(5), noise(3, 30, 16), train=False)
+
+
+def test_a_fresh_residual_branch_adds_nothing():
+  x, key = noise(2, 5, 8), jax.random.key(0)
+  block = functools.partial(models.ResidualBlock().init_with_output, train=True)
+  np.testing.assert_array_equal(jax.jit(block)(key, x)[0], np.maximum(x, 0))
+  assert not jax.jit(models.Star().init_with_output)(key, x)[0].any()
+
+
+def test_bfloat16_survives_vmap_grad_and_jvp(one_stage):
+  module, variables = one_stage
+  half, x = (
+    WiPID(5, dataclasses.replace(module.config, dtype="bfloat16")),
+    noise(3, 2, 4, 16),
+  )
+
+  def best(window):
+    return half.apply(variables, window[None], train=False).logits.max()
+
+  @jax.jit
+  @jax.vmap
+  def slopes(window):
+    gradient = jax.grad(best)(window)
+    return jax.jvp(best, (window,), (gradient,))[1], (gradient**2).sum()
+
+  np.testing.assert_allclose(*slopes(x), rtol=0.05)

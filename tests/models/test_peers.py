@@ -18,6 +18,7 @@ from wipid_jax.models import peers
     (peers.ResNet18, 512),
     (peers.FasterNet, 1280),
     (peers.DenseNet, 240),
+    (peers.Cnn, 128),
   ],
 )
 def test_peer_trains_on_the_shortest_odd_window_in_bfloat16(peer, width):

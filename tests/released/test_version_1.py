@@ -103,3 +103,18 @@ def test_a_half_trained_run_ends_with_the_same_network(stored, tmp_path):
     whole.variables["params"]["head"]["people"],
     atol=1e-3,
   )
+
+
+@each_run
+def test_the_call_that_made_a_run_still_returns_it(stored, name):
+  data, recipe, settings = RUNS[name]
+  dataset, config = (
+    wipid_jax.Dataset.open(stored / data),
+    wipid_jax.load_config(recipe, settings),
+  )
+  assert (
+    wipid_jax.train(dataset, stored / name, config).hash
+    == wipid_jax.load(stored / name).hash
+  )
+  with pytest.raises(wipid_jax.WipidError, match="holds another run"):
+    wipid_jax.train(dataset, stored / name, config.updated({"train.epochs": 50}))

@@ -3,7 +3,7 @@
 import jax
 from flax import linen as nn
 
-from wipid_jax.models.layers import Conv, ConvTranspose, batch_norm, dense
+from wipid_jax.models.layers import SILENT, Conv, ConvTranspose, batch_norm, dense
 
 
 class ResidualBlock(nn.Module):
@@ -13,7 +13,9 @@ class ResidualBlock(nn.Module):
   def __call__(self, x: jax.Array, *, train: bool) -> jax.Array:
     channels = x.shape[-1]
     y = nn.relu(batch_norm(Conv(channels, 3, name="conv1")(x), "norm1", train=train))
-    y = batch_norm(Conv(channels, 3, name="conv2")(y), "norm2", train=train)
+    y = batch_norm(
+      Conv(channels, 3, name="conv2")(y), "norm2", train=train, init=SILENT
+    )
     return nn.relu(x + y)
 
 

@@ -7,7 +7,14 @@ import jax
 import jax.numpy as jnp
 from flax import linen as nn
 
-from wipid_jax.models.layers import Conv, DepthwiseConv, batch_norm, dense, std_pool
+from wipid_jax.models.layers import (
+  SILENT,
+  Conv,
+  DepthwiseConv,
+  batch_norm,
+  dense,
+  std_pool,
+)
 
 POOLS: dict[str, Callable[[jax.Array], jax.Array]] = {
   "std": std_pool,
@@ -60,7 +67,8 @@ class Star(nn.Module):
   def __call__(self, x: jax.Array) -> jax.Array:
     channels = x.shape[-1]
     gate = nn.relu6(dense(x, self.expansion * channels, "gate"))
-    return dense(gate * dense(x, self.expansion * channels, "value"), channels, "out")
+    value = dense(x, self.expansion * channels, "value")
+    return dense(gate * value, channels, "out", init=SILENT)
 
 
 def eca_kernel_size(channels: int, gamma: int = 2, b: int = 1) -> int:

@@ -73,11 +73,13 @@ class ClosedForm:
   Attributes:
     openness: How well its embedding parts strangers from a few people, from 0 to 1.
     overlap: Its fit takes so many overlapping windows for each.
+    on_host: Whether it calls back into Python, which no export or gradient can follow.
   """
 
   frontend: FrontEnd
   openness: ClassVar[float] = 0.0
   overlap: ClassVar[int] = 1
+  on_host: ClassVar[bool] = False
 
   def summarise(self, x: jax.Array) -> jax.Array:
     """`[B, T, C]` to `[B, F]`."""

@@ -1,4 +1,4 @@
-"""Every convolution twice: as stock Flax computes it, and as a CPU does it faster.
+"""Every layer's product twice: as stock Flax computes it, and as a CPU does it faster.
 
 Both forms take the same kernel and give the same values, so a checkpoint does not
 depend on which one ran. docs/performance.md says what each gains.
@@ -6,20 +6,47 @@ depend on which one ran. docs/performance.md says what each gains.
 Axes: B batch, T packets, C channels in, F channels out, K taps.
 """
 
+import contextlib
 import functools
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from wipid_jax import devices
+
 Form = Callable[[jax.Array, jax.Array], jax.Array]
 
 # `with choice("stock"):` or "cpu" fixes the form, for tools such as ONNX converters
 # that cannot leave it to the platform. `jax.jit` keys its cache on it.
 choice = jax.make_user_context(default_value="platform")
+
+
+_rounds_operands = jax.make_user_context(default_value=False)
+
+
+@contextlib.contextmanager
+def computing_in(dtype: str) -> Iterator[str]:
+  """For the layers called inside. It yields the type that their input must have.
+
+  A CPU has bfloat16 instructions for matrix products alone, and emulates all else. So
+  there features stay in float32, and only the operands of `pointwise` are rounded.
+  """
+  emulated = dtype == "bfloat16" and devices.on_cpu()
+  with _rounds_operands(emulated):
+    yield "float32" if emulated else dtype
+
+
+def pointwise(x: jax.Array, kernel: jax.Array, axes: Any, **options: Any) -> jax.Array:
+  """The `lax.dot_general` of a dense layer."""
+  if _rounds_operands.value:
+    x, kernel = x.astype(jnp.bfloat16), kernel.astype(jnp.bfloat16)
+    options["preferred_element_type"] = jnp.float32
+  return lax.dot_general(x, kernel, axes, **options)
 
 
 def _chosen(x: jax.Array, kernel: jax.Array, *, stock: Form, cpu: Form) -> jax.Array:
@@ -71,11 +98,24 @@ def _total(terms: Iterable[jax.Array]) -> jax.Array:
   return functools.reduce(operator.add, terms)
 
 
+@jax.custom_jvp
 def _shifted_slices(x: jax.Array, kernel: jax.Array) -> jax.Array:
   """One fused loop, where XLA would run a convolution for each channel."""
   taps, length = len(kernel), x.shape[1]
   padded = jnp.pad(x, ((0, 0), (taps // 2, taps // 2), (0, 0)))
   return _total(padded[:, tap : tap + length] * kernel[tap] for tap in range(taps))
+
+
+@_shifted_slices.defjvp
+def _shifted_slices_jvp(primals: tuple, tangents: tuple) -> tuple[jax.Array, jax.Array]:
+  """Its tangent pads and then adds, so that the gradient is shifted slices again."""
+  (x, kernel), (dx, dkernel), taps = primals, tangents, len(primals[1])
+  spread = _total(
+    jnp.pad(dx * kernel[tap], ((0, 0), (taps - 1 - tap, tap), (0, 0)))
+    for tap in range(taps)
+  )
+  of_x = spread[:, taps // 2 : taps // 2 + x.shape[1]]
+  return _shifted_slices(x, kernel), of_x + _shifted_slices(x, dkernel)
 
 
 def _interleaved(x: jax.Array, kernel: jax.Array) -> jax.Array:
@@ -85,7 +125,7 @@ def _interleaved(x: jax.Array, kernel: jax.Array) -> jax.Array:
     _stock(x, kernel[(half - phase) % 2 :: 2], before=(half - phase) // 2)
     for phase in range(2)
   ]
-  return jnp.concatenate(phases, axis=-1).reshape(batch, 2 * length, -1)
+  return jnp.stack(phases, axis=2).reshape(batch, 2 * length, -1)
 
 
 def _evaluation(terms: int) -> np.ndarray:
@@ -110,8 +150,6 @@ def _winograd(x: jax.Array, kernel: jax.Array) -> jax.Array:
   for of_input, of_kernel, of_output in zip(
     np.linalg.inv(_evaluation(6)).T, _evaluation(3), _evaluation(4), strict=True
   ):
-    product = _blend(of_input, inputs).reshape(-1, channels) @ _blend(of_kernel, taps)
-    parts.append(
-      of_output[:, None].astype(x.dtype) * product.reshape(batch, tiles, 1, -1)
-    )
+    product = _blend(of_input, inputs) @ _blend(of_kernel, taps)
+    parts.append(of_output[:, None].astype(x.dtype) * product[:, :, None])
   return _total(parts).reshape(batch, 4 * tiles, -1)[:, :length]

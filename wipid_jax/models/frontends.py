@@ -37,7 +37,10 @@ def normalise_gain(x: jax.Array) -> jax.Array:
 def moving_average(x: jax.Array, width: int) -> jax.Array:
   """Smooths `[B, T, C]` over time, repeating the first and the last packet."""
   length = x.shape[1]
-  x = jnp.pad(x, ((0, 0), (width // 2, (width - 1) // 2), (0, 0)), mode="edge")
+  # `jnp.pad` would slice the batch, which a caller's mesh may forbid.
+  x = jnp.concatenate(
+    [x[:, :1]] * (width // 2) + [x] + [x[:, -1:]] * ((width - 1) // 2), 1
+  )
   return (
     sum((x[:, shift : shift + length] for shift in range(1, width)), x[:, :length])
     / width
@@ -97,6 +100,12 @@ def _against(a: list[jax.Array], b: list[jax.Array]) -> list[jax.Array]:
   return [a[0] * b[0] + a[1] * b[1], a[1] * b[0] - a[0] * b[1]]
 
 
+def packet_times(batch: Batch) -> jax.Array:
+  """Seconds `[B, T]`. A window without a clock counts as 200 packets/s."""
+  even = np.arange(batch.time.shape[1], dtype=np.float32) / _RATE_WITHOUT_A_CLOCK
+  return jnp.where(batch.time[:, -1:] > 0, batch.time, even)
+
+
 def doppler(batch: Batch) -> jax.Array:
   """A spectrogram of what moves, `[B, 32, F]`, at the frequencies `DOPPLER_HZ`.
 
@@ -104,12 +113,11 @@ def doppler(batch: Batch) -> jax.Array:
   at the packets' own times, so their rate need not be even.
   """
   x = normalise_gain(amplitude(batch))
-  _, antennas, subcarriers, length = batch.amplitude.shape
+  _, antennas, subcarriers, _ = batch.amplitude.shape
   # Neighbouring subcarriers fade together, so each antenna's are pooled into bands.
   band = np.arange(subcarriers) * min(_DOPPLER_BANDS, subcarriers) // subcarriers
   x = exact_dot(x, np.kron(np.eye(antennas), np.eye(band.max() + 1)[band]).astype("f"))
-  even = np.arange(length, dtype=np.float32) / _RATE_WITHOUT_A_CLOCK
-  time = jnp.where(batch.time[:, -1:] > 0, batch.time, even)
+  time = packet_times(batch)
   centres = time[:, -1:] * ((np.arange(_FRAMES, dtype=np.float32) + 0.5) / _FRAMES)
   apart = (time[:, None] - centres[:, :, None]) / _FRAME_DEVIATION_S
   weight = jax.nn.softmax(-(apart**2) / 2)  # [B, frames, T]
@@ -124,13 +132,13 @@ def doppler(batch: Batch) -> jax.Array:
 
 @dataclasses.dataclass(frozen=True)
 class Shipped:
-  """One of the three front ends, and the steps over time that `config` asks for."""
+  """A front end, and the steps over time that `config` asks for."""
 
+  function: FrontEnd
   config: InputConfig
 
   def __call__(self, batch: Batch) -> jax.Array:
-    config = self.config
-    function = _FRONT_ENDS[str(config.frontend)]
+    function, config = self.function, self.config
     x = function(batch)
     if config.normalise_gain and function is amplitude:
       x = normalise_gain(x)
@@ -139,9 +147,6 @@ class Shipped:
     if config.lowpass:
       x = butterworth(x, config.lowpass)
     return shorten(x, config.max_length) if config.max_length else x
-
-
-_FRONT_ENDS = {"amplitude": amplitude, "phase": phase, "doppler": doppler}
 
 
 def project(fitted: Arrays, x: jax.Array) -> jax.Array:

@@ -1,7 +1,6 @@
 """From an embedding `[B, D]` to logits `[B, K]`, each with the loss that suits it."""
 
 import jax
-import optax
 from flax import linen as nn
 
 from wipid_jax.models.layers import unit
@@ -10,12 +9,18 @@ from wipid_jax.models.layers import unit
 COSINE_SCALE = 16.0
 
 
+def _cross_entropy(logits: jax.Array, person: jax.Array) -> jax.Array:
+  import optax  # Slow to import, and only training needs it.
+
+  return optax.softmax_cross_entropy_with_integer_labels(logits, person).mean()
+
+
 class LinearHead(nn.Dense):
   """The paper's classifier, for `features` people."""
 
   @nn.nowrap
   def loss(self, logits: jax.Array, person: jax.Array) -> jax.Array:
-    return optax.softmax_cross_entropy_with_integer_labels(logits, person).mean()
+    return _cross_entropy(logits, person)
 
 
 class CosineHead(nn.Module):
@@ -36,9 +41,8 @@ class CosineHead(nn.Module):
 
   @nn.nowrap
   def loss(self, logits: jax.Array, person: jax.Array) -> jax.Array:
-    target = jax.nn.one_hot(person, self.features)
-    handicap = COSINE_SCALE * self.margin * target
-    return optax.softmax_cross_entropy(logits - handicap, target).mean()
+    handicap = COSINE_SCALE * self.margin * jax.nn.one_hot(person, self.features)
+    return _cross_entropy(logits - handicap, person)
 
 
 Head = LinearHead | CosineHead

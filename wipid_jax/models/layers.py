@@ -7,10 +7,15 @@ dtype of its input. Features are `[B, T, C]`: batch, packets, channels.
 import jax
 import jax.numpy as jnp
 from flax import linen as nn
+from flax.typing import Initializer
 
 from wipid_jax.models import forms
 
 _LECUN = nn.initializers.lecun_normal()
+_MOMENTUM = 0.9
+# The last layer of a residual branch starts at zero, so that a deep network starts as a
+# shallow one. Otherwise the paper's learns slowly at its rate, and learns by heart.
+SILENT = nn.initializers.zeros
 
 
 class Conv(nn.Module):
@@ -49,14 +54,51 @@ class DepthwiseConv(nn.Module):
     return forms.depthwise(x, kernel.astype(x.dtype))
 
 
-def dense(x: jax.Array, features: int, name: str, *, bias: bool = True) -> jax.Array:
+class BatchNorm(nn.Module):
+  """As one multiplication and one addition, whose gradient takes half as many sums.
+
+  Its statistics stay in float32.
+  """
+
+  scale_init: Initializer = nn.initializers.ones
+
+  @nn.compact
+  def __call__(self, x: jax.Array, *, train: bool) -> jax.Array:
+    shape, axes, wide = x.shape[-1:], tuple(range(x.ndim - 1)), x.astype(jnp.float32)
+    usual_mean = self.variable("batch_stats", "mean", jnp.zeros, shape)
+    usual_var = self.variable("batch_stats", "var", jnp.ones, shape)
+    mean, var = usual_mean.value, usual_var.value
+    if train:
+      mean = wide.mean(axes)
+      var = jnp.maximum(jnp.square(wide).mean(axes) - mean**2, 0)
+      for usual, now in (
+        () if self.is_initializing() else ((usual_mean, mean), (usual_var, var))
+      ):
+        usual.value = _MOMENTUM * usual.value + (1 - _MOMENTUM) * now
+    scale = self.param("scale", self.scale_init, shape) * jax.lax.rsqrt(var + 1e-5)
+    shift = self.param("bias", nn.initializers.zeros, shape) - mean * scale
+    return (wide * scale + shift).astype(x.dtype)
+
+
+def dense(
+  x: jax.Array,
+  features: int,
+  name: str,
+  *,
+  bias: bool = True,
+  init: Initializer = _LECUN,
+) -> jax.Array:
   """A pointwise layer inside the calling module."""
-  return nn.Dense(features, use_bias=bias, dtype=x.dtype, name=name)(x)
+  return nn.Dense(
+    features, bias, x.dtype, kernel_init=init, dot_general=forms.pointwise, name=name
+  )(x)
 
 
-def batch_norm(x: jax.Array, name: str, *, train: bool) -> jax.Array:
-  """A BatchNorm inside the calling module. Its statistics stay in float32."""
-  return nn.BatchNorm(not train, momentum=0.9, dtype=x.dtype, name=name)(x)
+def batch_norm(
+  x: jax.Array, name: str, *, train: bool, init: Initializer = nn.initializers.ones
+) -> jax.Array:
+  """A BatchNorm inside the calling module."""
+  return BatchNorm(init, name=name)(x, train=train)
 
 
 def std_pool(x: jax.Array, epsilon: float = 1e-5) -> jax.Array:

@@ -13,7 +13,7 @@ import numpy as np
 from wipid_jax.config import Config, InputConfig, ModelConfig, Own
 from wipid_jax.data import Batch, Needs
 from wipid_jax.errors import WipidError
-from wipid_jax.models import closed_form, frontends, peers
+from wipid_jax.models import closed_form, frontends, gait, peers, warping
 from wipid_jax.models.closed_form import ClosedForm
 from wipid_jax.models.frontends import FrontEnd
 from wipid_jax.models.heads import head_of
@@ -21,17 +21,27 @@ from wipid_jax.models.layers import unit
 from wipid_jax.models.network import Network, Outputs, OwnEncoder, Variables
 from wipid_jax.models.wipid import WiPIDEncoder
 
+_FRONT_ENDS = {
+  "amplitude": frontends.amplitude,
+  "phase": frontends.phase,
+  "doppler": frontends.doppler,
+  "steps": gait.steps,
+  "wavelets": gait.wavelets,
+  "denoised": gait.denoised,
+}
 _ENCODERS = {
   "wipid": WiPIDEncoder,
   "transformer": peers.Transformer,
   "resnet": peers.ResNet18,
   "fasternet": peers.FasterNet,
   "densenet": peers.DenseNet,
+  "cnn": peers.Cnn,
 }
 _CLOSED_FORMS = {
   "lda": closed_form.LinearDiscriminant,
   "svm": closed_form.SupportVectorMachine,
   "wipin": closed_form.ProfileMachine,
+  "dtw": warping.WarpedNeighbours,
 }
 
 
@@ -136,7 +146,7 @@ def _trace_frontend(frontend: FrontEnd, batch: Batch) -> tuple[Any, Any]:
 
 def _frontend(config: InputConfig) -> FrontEnd:
   own = config.frontend
-  return own if isinstance(own, Own) else frontends.Shipped(config)
+  return own if isinstance(own, Own) else frontends.Shipped(_FRONT_ENDS[own], config)
 
 
 def _encoder(config: ModelConfig) -> Any:

@@ -4,14 +4,17 @@ The paper gives no sizes, so each is its family's smallest usual member.
 Features are `[B, T, C]`.
 """
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import linen as nn
 
 from wipid_jax.config import ModelConfig
+from wipid_jax.models import forms
 from wipid_jax.models.blocks import PConv
-from wipid_jax.models.layers import Conv, batch_norm, dense
+from wipid_jax.models.layers import SILENT, Conv, batch_norm, dense
 
 
 class Peer(nn.Module):
@@ -21,15 +24,16 @@ class Peer(nn.Module):
 
   @nn.compact
   def __call__(self, x: jax.Array, *, train: bool) -> jax.Array:
-    return self.embed(x.astype(self.config.dtype), train).astype(jnp.float32)
+    with forms.computing_in(self.config.dtype) as dtype:
+      return self.embed(x.astype(dtype), train).astype(jnp.float32)
 
   def embed(self, x: jax.Array, train: bool) -> jax.Array:
     """`[B, T, C]` to `[B, D]`."""
     raise NotImplementedError
 
 
-def _normed(layer: nn.Module, x: jax.Array, train: bool) -> jax.Array:
-  return batch_norm(layer(x), f"{layer.name}_norm", train=train)
+def _normed(layer: nn.Module, x: jax.Array, train: bool, **options: Any) -> jax.Array:
+  return batch_norm(layer(x), f"{layer.name}_norm", train=train, **options)
 
 
 # jax2onnx converts neither Flax's pools nor `lax.pad` for a batch of any size.
@@ -60,9 +64,12 @@ class Transformer(Peer):
     x += jnp.asarray(np.hstack([np.sin(angles), np.cos(angles)]), x.dtype)
     for layer in range(4):
       y = nn.LayerNorm(dtype=x.dtype, name=f"attention{layer}_norm")(x)
-      x += nn.MultiHeadAttention(4, dtype=x.dtype, name=f"attention{layer}")(y)
+      x += nn.MultiHeadAttention(
+        4, dtype=x.dtype, out_kernel_init=SILENT, name=f"attention{layer}"
+      )(y)
       y = nn.LayerNorm(dtype=x.dtype, name=f"mlp{layer}_norm")(x)
-      x += dense(nn.gelu(dense(y, 512, f"mlp{layer}_in")), 128, f"mlp{layer}_out")
+      y = nn.gelu(dense(y, 512, f"mlp{layer}_in"))
+      x += dense(y, 128, f"mlp{layer}_out", init=SILENT)
     return nn.LayerNorm(name="norm")(x).mean(axis=1)
 
 
@@ -74,7 +81,7 @@ class ResNet18(Peer):
     for block, width in enumerate((64, 64, 128, 128, 256, 256, 512, 512)):
       stride = 1 if width == x.shape[-1] else 2
       y = nn.relu(_normed(Conv(width, 3, stride, name=f"block{block}_in"), x, train))
-      y = _normed(Conv(width, 3, name=f"block{block}_out"), y, train)
+      y = _normed(Conv(width, 3, name=f"block{block}_out"), y, train, init=SILENT)
       if stride == 2:
         x = _normed(Conv(width, 1, stride, name=f"block{block}_skip"), x, train)
       x = nn.relu(x + y)
@@ -95,7 +102,7 @@ class FasterNet(Peer):
         name = f"stage{stage}_block{block}"
         y = dense(PConv(name=f"{name}_pconv")(x), 2 * width, f"{name}_in", bias=False)
         y = nn.gelu(batch_norm(y, f"{name}_norm", train=train))
-        x += dense(y, width, f"{name}_out", bias=False)
+        x += dense(y, width, f"{name}_out", bias=False, init=SILENT)
     return nn.gelu(dense(x.mean(axis=1), 1280, "neck", bias=False))
 
 
@@ -118,3 +125,12 @@ class DenseNet(Peer):
         y = Conv(32, 3, name=f"{name}_out")(activated(y, f"{name}_out"))
         x = jnp.concatenate([x, y], axis=-1)
     return activated(x, "last").mean(axis=1)
+
+
+class Cnn(Peer):
+  """Four k5 convolutions of 32 to 128 channels, each pooled: after NeuralWave."""
+
+  def embed(self, x: jax.Array, train: bool) -> jax.Array:
+    for layer, width in enumerate((32, 64, 96, 128)):
+      x = _max_pool(nn.relu(_normed(Conv(width, 5, name=f"conv{layer}"), x, train)))
+    return x.mean(axis=1)

@@ -5,6 +5,7 @@ import jax.numpy as jnp
 from flax import linen as nn
 
 from wipid_jax.config import ModelConfig
+from wipid_jax.models import forms
 from wipid_jax.models.autoencoder import Autoencoder
 from wipid_jax.models.blocks import PWConv, Stage
 from wipid_jax.models.heads import head_of
@@ -26,8 +27,23 @@ class WiPIDEncoder(nn.Module):
   @nn.compact
   def encode(self, x: jax.Array, *, train: bool) -> tuple[jax.Array, jax.Array | None]:
     """The embedding, and the autoencoder's version of `x` if there is one."""
+    config = self.config
+    with forms.computing_in(config.dtype) as dtype:
+      x, reconstruction = self._features(x.astype(dtype), train)
+    if config.head == "linear":
+      return x.mean(axis=1), reconstruction
+    # Cosines need an embedding that is centred.
+    pooled = jnp.concatenate([x.mean(axis=1), std_pool(x)], axis=-1)
+    projected = nn.Dense(config.embedding_width, use_bias=False, name="project")(pooled)
+    centre = nn.BatchNorm(
+      not train, momentum=0.9, use_bias=False, use_scale=False, name="norm"
+    )
+    return centre(projected), reconstruction
+
+  @nn.nowrap
+  def _features(self, x: jax.Array, train: bool) -> tuple[jax.Array, jax.Array | None]:
+    """The last stage's output `[B, T', C']` and the reconstruction, in float32."""
     config, reconstruction = self.config, None
-    x = x.astype(config.dtype)
     if config.autoencoder != "none":
       y = Autoencoder(config.autoencoder_widths, name="autoencoder")(x, train=train)
       reconstruction = y.astype(jnp.float32)
@@ -40,17 +56,7 @@ class WiPIDEncoder(nn.Module):
     for index in range(config.stages):
       width = config.stage_widths[min(index, len(config.stage_widths) - 1)]
       x = Stage(width, config.fusion_pool, name=f"stage{index + 1}")(x, train=train)
-
-    x = x.astype(jnp.float32)
-    if config.head == "linear":
-      return x.mean(axis=1), reconstruction
-    # Cosines need an embedding that is centred.
-    pooled = jnp.concatenate([x.mean(axis=1), std_pool(x)], axis=-1)
-    projected = nn.Dense(config.embedding_width, use_bias=False, name="project")(pooled)
-    centre = nn.BatchNorm(
-      not train, momentum=0.9, use_bias=False, use_scale=False, name="norm"
-    )
-    return centre(projected), reconstruction
+    return x.astype(jnp.float32), reconstruction
 
 
 class WiPID(nn.Module):

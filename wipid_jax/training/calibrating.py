@@ -177,6 +177,8 @@ def _as_strangers(
     return part[~held_out[part.person]]
 
   train, validation = others(job.train), others(job.validation)
+  if job.model.network and job.config.train.keep == "last":
+    validation = validation[:1]  # It decides nothing, and takes a tenth of the time.
   epoch_windows = int(job.config.train.epoch_windows * np.mean(~held_out))
   stand_in = dataclasses.replace(
     job,

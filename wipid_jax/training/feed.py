@@ -20,8 +20,6 @@ from wipid_jax.models import Model, Outputs, Variables
 
 _CPU_RESIDENT_BYTES = 1 << 29
 _PREFETCH = 2
-# For each device. A CPU is fastest while a batch's activations stay in its cache.
-_CPU_BATCH, _ACCELERATOR_BATCH = 16, 128
 
 
 class Feed(struct.PyTreeNode):
@@ -92,13 +90,14 @@ class Feeder:
 
     return jax.tree.map(joined, *shares)
 
+  @devices.own_placement()
   def map(self, function: Callable, *arguments: Any, start: np.ndarray) -> Any:
     """Calls a jitted `function(*arguments, feed, staged)` on windows `[N]`.
 
     It returns arrays `[B, ...]`, and this returns them joined, `[N, ...]`. The last
     batch is padded, so one compilation serves, and the padding is masked out.
     """
-    size = devices.count() * (_CPU_BATCH if devices.on_cpu() else _ACCELERATOR_BATCH)
+    size = devices.count() * devices.evaluation_batch()
     padded = np.pad(start, (0, -len(start) % size), mode="edge")
     results: list = []
     for staged in self.stage(padded.reshape(-1, size)):

@@ -20,7 +20,9 @@ from wipid_jax.training.feed import Feed, Feeder, gathered
 
 # Whitening leaves directions with under this share of the average variance small.
 _WHITENING_FLOOR = 0.1
-_PACKETS_FOR_COVARIANCE = 50_000
+_PACKETS_FOR_COVARIANCE = (
+  100_000  # Of the whole dataset, so that folds share a compilation.
+)
 
 
 def fit_closed_form(
@@ -77,7 +79,7 @@ def _fit_scaling(
   frontend: FrontEnd, config: InputConfig, feeder: Feeder, train: Windows
 ) -> Variables:
   """`offset` and `scale` for `frontends.project`."""
-  samples = -(-_PACKETS_FOR_COVARIANCE // len(train))
+  samples = -(-_PACKETS_FOR_COVARIANCE // len(feeder.dataset.windows()))
   found = feeder.map(_extremes, frontend, samples, start=train.start)
   low, high, packets = map(_finite, found)
   packets = packets.reshape(-1, packets.shape[-1])

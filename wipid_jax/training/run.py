@@ -19,6 +19,18 @@ from wipid_jax.identity.stored import MANIFEST, MODEL, VERSION
 
 HISTORY, BASELINE, SEEN = "history.json", "baseline.npz", "seen.npy"
 _LOCK = ".wipid-lock"
+# How the recipes differ from those of format 1: each setting's value then, and now.
+# The first setting of each tells that recipe's runs from others.
+_RETUNED: tuple[dict[str, tuple[Any, Any]], ...] = (
+  {"train.average": (False, True)},
+  {
+    "train.weight_decay": (0.05, 0.0),
+    "augment.offset": (0.1, 0.0),
+    "train.epochs": (25, 50),
+    "model.autoencoder": ("residual", "none"),
+    "model.stages": (3, 1),
+  },
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -90,13 +102,6 @@ class Run:
     }
 
   def _require_same(self, stored: "Run", dataset: Dataset) -> None:
-    if (
-      "train.average"
-      not in storage.read_document(self.folder / MANIFEST, "run", VERSION)["config"]
-    ):
-      # Format 1 had no such setting, so the same recipe must still count as the same.
-      config = stored.config.updated({"train.average": self.config.train.average})
-      stored = dataclasses.replace(stored, config=config)
     theirs = stored._settings()
     differences = [
       f"{name} was {theirs[name]}, not {value}"
@@ -141,6 +146,19 @@ class Run:
     """Hashes of the packets behind a finished run's model, as in `data.seen`."""
     with storage.damage_reported(self.model_folder / SEEN):
       return np.load(self.model_folder / SEEN)
+
+
+def as_begun(folder: storage.PathLike, config: Config) -> Config:
+  """`config`, with its recipe as it was when a run of format 1 in `folder` began."""
+  path = Path(folder) / MANIFEST
+  if not path.exists() or storage.read_document(path, "run", VERSION)["version"] > 1:
+    return config
+  then, now = Run.open(folder).config.settings(), config.settings()
+  for changes in _RETUNED:
+    met = [key for key, values in changes.items() if (then[key], now[key]) == values]
+    if next(iter(changes)) in met:
+      config = config.updated({key: then[key] for key in met})
+  return config
 
 
 def path_from(folder: storage.PathLike, dataset: Dataset) -> str | None:

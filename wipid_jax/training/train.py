@@ -29,6 +29,7 @@ from wipid_jax.training.plan import limit_per_person
 from wipid_jax.training.run import Run
 
 
+@devices.own_placement()
 def train(
   dataset: Dataset,
   workdir: storage.PathLike,
@@ -59,7 +60,7 @@ def train(
   """
   config = config if isinstance(config, Config) else load_config(config)
   config = config.with_parts(frontend=frontend, encoder=encoder, optimiser=optimiser)
-  config = config.as_trained()
+  config = runs.as_begun(workdir, config.as_trained())
   needs = check_request(dataset, config, seed)
   split = split if isinstance(split, Split) else make_split(dataset, split)
   split.check(dataset)
