@@ -1,24 +1,27 @@
 """Times the paper's network against its PyTorch twin, on the CPU or a GPU.
 
-    python -m tools.benchmark [--dtype=bfloat16] [--nocompile]
+    python -m tools.benchmark [--dtype=bfloat16] [--nocompile] [--own_loop] [--notune]
 
 The contenders take turns in one run, warm, on 3 x 30 x 500 random windows of 50
 people. Ours is the code that `wipid train` and `wipid evaluate` run, so it also
-cuts, smooths and scales its windows; PyTorch is handed them ready.
+cuts, smooths and scales its windows; PyTorch is handed them ready, as is `WiPID` in a
+plain Optax loop. In bfloat16 PyTorch runs under autocast.
 """
 
+import functools
 import itertools
 import tempfile
 from pathlib import Path
 
 import jax
 import numpy as np
+import optax
 import torch
 from absl import app, flags, logging
 
 from tools import timing, torch_twin
-from wipid_jax import Dataset, WiPID, devices, load_config
-from wipid_jax.cli import runtime
+from wipid_jax import Dataset, WiPID, devices, load_config, tune_memory
+from wipid_jax.config import ModelConfig
 from wipid_jax.data import Needs
 from wipid_jax.models import Model
 from wipid_jax.models.model import abstract_batch
@@ -27,6 +30,8 @@ from wipid_jax.training.feed import Feeder
 
 DTYPE = flags.DEFINE_enum("dtype", "float32", ["float32", "bfloat16"], "For both.")
 COMPILE = flags.DEFINE_bool("compile", True, "Also time torch.compile.")
+TUNE = flags.DEFINE_bool("tune", True, "Call tune_memory, which helps PyTorch too.")
+OWN_LOOP = flags.DEFINE_bool("own_loop", False, "Also time WiPID in a plain loop.")
 ROUNDS = flags.DEFINE_integer("rounds", 5, "Turns that each contender takes.")
 
 PEOPLE, BATCH, SHAPE = 50, 32, (3, 30, 500)
@@ -70,6 +75,38 @@ class Ours:
 
   def one_window(self):
     np.asarray(self.network(self.weights, self.window))
+
+
+class OwnLoop:
+  """`WiPID` as a user's own code would train it."""
+
+  def __init__(self, ours, windows, person, steps):
+    model = WiPID(PEOPLE, ModelConfig(dtype=DTYPE.value))
+    adam, weights = optax.adam(1e-3), jax.device_put(ours.initial)
+    self.state = weights, adam.init(weights["params"])
+    self.batch, self.steps = jax.device_put((windows[:BATCH], person[:BATCH])), steps
+
+    @functools.partial(jax.grad, has_aux=True)
+    def gradients(params, weights, x, person):
+      out, changed = model.apply(
+        weights | {"params": params}, x, train=True, mutable=["batch_stats"]
+      )
+      loss = optax.softmax_cross_entropy_with_integer_labels(out.logits, person)
+      return loss.mean() + ((out.reconstruction - x) ** 2).mean(), changed
+
+    def update(state, batch):
+      weights, moments = state
+      found, changed = gradients(weights["params"], weights, *batch)
+      updates, moments = adam.update(found, moments)
+      params = optax.apply_updates(weights["params"], updates)
+      return changed | {"params": params}, moments
+
+    self.update = jax.jit(update, donate_argnums=0)
+
+  def train(self):
+    for _ in range(self.steps):
+      self.state = self.update(self.state, self.batch)
+    jax.block_until_ready(self.state)
 
 
 class Peer:
@@ -144,7 +181,8 @@ def report(work, contenders, units, gflop, ceiling, rounds):
 
 def main(_):
   logging.set_verbosity(logging.WARNING)  # The ONNX exporter narrates its work.
-  runtime.keep_freed_memory()  # As the command line does. The peer gains by it too.
+  if TUNE.value:
+    tune_memory()
   cpu = devices.on_cpu()
   # JAX multiplies float32 as TF32 on a GPU, so the peer may too.
   torch.set_float32_matmul_precision("highest" if cpu else "high")
@@ -162,18 +200,23 @@ def main(_):
   modes = {"PyTorch eager": "eager"}
   if COMPILE.value:
     modes["torch.compile"] = "default" if cpu else "reduce-overhead"
+  if not (cpu or torch.cuda.is_available()):
+    modes = {}
+    print("| | PyTorch cannot use this device | | | | |")
   ours = Ours(windows, person, steps)
   peers = {
     name: Peer(ours, windows, person, steps, mode) for name, mode in modes.items()
   }
   everyone, rest = {"ours": ours} | peers, (ceiling, ROUNDS.value)
   trainers = {name: each.train for name, each in everyone.items()}
+  if OWN_LOOP.value:
+    trainers["Our network in your loop"] = OwnLoop(ours, windows, person, steps).train
   report("Training step, batch 32", trainers, steps, 3 * BATCH * WINDOW_GFLOP, *rest)
   evaluators = {name: each.evaluate for name, each in everyone.items()}
   report(
     "Evaluation, 32 windows", evaluators, count / BATCH, BATCH * WINDOW_GFLOP, *rest
   )
-  if cpu:
+  if cpu and DTYPE.value == "float32":
     session = onnx_runtime(peers["PyTorch eager"].twin, windows[:1])
     single = {"ours": ours.one_window, "ONNX Runtime": session}
     report("One window", single, 1, WINDOW_GFLOP, ceiling, 40 * ROUNDS.value)

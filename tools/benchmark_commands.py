@@ -1,12 +1,11 @@
 """Times whole commands on simulated data, and what they add to the bare steps.
 
-    python -m tools.benchmark_commands [--parts=epoch,predict,gallery,growth,paper]
+    python -m tools.benchmark_commands [--parts=epoch,gallery,growth,paper]
 
 `growth` writes 11 GB to the temporary folder. `paper` is the paper's whole run, and
 is meant for a GPU.
 """
 
-import subprocess
 import sys
 import tempfile
 import time
@@ -21,14 +20,13 @@ from tools import timing, untrained
 from wipid_jax import devices
 from wipid_jax.cli import runtime
 from wipid_jax.data import Needs, Segment
-from wipid_jax.data.simulate import simulate_log
 from wipid_jax.models.model import abstract_batch
 from wipid_jax.training import step
 from wipid_jax.training.feed import Feeder
 from wipid_jax.training.plan import Plan
 from wipid_jax.training.run import Run
 
-PARTS = flags.DEFINE_list("parts", "epoch,predict,gallery", "What to measure.")
+PARTS = flags.DEFINE_list("parts", "epoch,gallery", "What to measure.")
 DTYPE = flags.DEFINE_enum("dtype", "float32", ["float32", "bfloat16"], "For training.")
 TINY = {"model.autoencoder": "none", "model.width": 4, "model.stages": 0}
 
@@ -111,22 +109,6 @@ def epoch(folder, run):
   return f"An epoch: {whole:.2f} s; bare steps: {bare:.2f} s ({whole / bare - 1:+.1%})"
 
 
-def predict(folder, run):
-  (log := folder / "log.dat").write_bytes(simulate_log(0))
-  command = [
-    sys.executable,
-    "-m",
-    "wipid_jax",
-    "predict",
-    f"--workdir={run.folder}",
-    log,
-  ]
-  seconds = median_seconds(
-    lambda: subprocess.run(command, check=True, capture_output=True), 3
-  )
-  return f"`wipid predict` on one file, after its first start: {seconds:.1f} s"
-
-
 def gallery(folder, run):
   identifier, size = wipid_jax.load(run.folder), 10_000
   names = tuple(map(str, range(size)))
@@ -149,7 +131,7 @@ def growth(folder):
 
 def paper(folder):
   run, seconds, _ = train(write_dataset(folder / "paper", 4249, 1145), {})
-  return f"The paper's run: {seconds:.0f} s. {epoch(folder, run)}"
+  return f"The paper's run: {seconds:.0f} s, and {epoch_seconds(run):.2f} s an epoch"
 
 
 def main(_):
@@ -165,7 +147,7 @@ def main(_):
         run or train(write_dataset(folder / "small", 384, 96), {"train.epochs": 6})[0]
       )
       print(
-        {"epoch": epoch, "predict": predict, "gallery": gallery}[part](folder, run),
+        {"epoch": epoch, "gallery": gallery}[part](folder, run),
         flush=True,
       )
 

@@ -1,7 +1,6 @@
 """What the scripts that repeat the published figures share."""
 
 import multiprocessing
-import os
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -22,7 +21,6 @@ def each(function, items):
   """`function` of each item, `--jobs` at a time."""
   if JOBS.value == 1:
     return list(map(function, items))
-  os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # They share a GPU.
   with ProcessPoolExecutor(JOBS.value, multiprocessing.get_context("spawn")) as pool:
     return list(pool.map(function, items))
 

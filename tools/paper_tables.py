@@ -14,7 +14,7 @@ from tools import experiments
 from tools.experiments import table
 from wipid_jax.cli import runtime
 from wipid_jax.data import SPLIT_KINDS
-from wipid_jax.evaluation.tables import Signed, comparison_headline
+from wipid_jax.evaluation.tables import comparison_headline, signed_lead
 
 SPLIT = flags.DEFINE_enum("split", None, SPLIT_KINDS, "By default the hardest.")
 SIZES = flags.DEFINE_list("sizes", "20,40,60", "Table 6: training windows a person.")
@@ -39,16 +39,20 @@ TITLES = {
 }
 
 
-def trained(name="paper", **settings):
-  """A named config, with `model__stages=2` for `model.stages`."""
+def recipe(name="paper", **settings):
+  """As `wipid compare` takes it, with `model__stages=2` for `model.stages`.
+
+  What changes nothing is left out, so that the tables share WiPID's own runs.
+  """
+  own = wipid_jax.load_config(name).settings()
   settings = {key.replace("__", "."): value for key, value in settings.items()}
-  return wipid_jax.load_config(name, settings | {"train.epochs": EPOCHS.value})
+  settings["train.epochs"] = EPOCHS.value
+  return name + "".join(f":{k}={v}" for k, v in settings.items() if v != own[k])
 
 
-def compare(data, workdir, split, seeds, configs):
+def compare(data, workdir, split, seeds, recipes):
   runtime.start()
   dataset = wipid_jax.Dataset.open(data)
-  recipes = {f"{config.model.name}:{config}": config for config in configs}
   folds = [wipid_jax.make_split(dataset, split)]
   return wipid_jax.compare(
     dataset, workdir, recipes, folds=folds, seeds=seeds, progress=True
@@ -61,20 +65,46 @@ def train_only(work, config):
 
 def lead(result, other):
   """The difference in accuracy, and its paired interval."""
-  if result is other:
-    return None, None
-  difference, limits = result.lead_over(other)
-  return Signed(difference), limits and tuple(map(Signed, limits))
+  return signed_lead(*((None, None) if result is other else result.lead_over(other)))
+
+
+def verdict(leads):
+  """On the claim that each of these pairs of results has the better one first."""
+  limits = [better.lead_over(worse)[1] or (-1, 1) for better, worse in leads]
+  if any(high < 0 for _, high in limits):
+    return "does not hold"
+  return "holds" if all(low > 0 for low, _ in limits) else "cannot tell"
+
+
+def claims_table(varied, sizes, rows):
+  wipid, (*few, every) = recipe(), sizes.values()
+  others = {
+    name: [(wipid, each) for each in configs.values() if each != wipid]
+    for name, configs in varied.items()
+  }
+  claims = {
+    "WiPID beats the other networks": others["Model"],
+    "More training data helps every model": zip(every, few[0], strict=True),
+    "WiPID is best with little data": [(own[-1], p) for own in few for p in own[:-1]],
+    "Deviation pooling is best": others["Pooling"],
+    "Three stages beat one and two": others["N"][:2],
+    "Three stages beat four and five": others["N"][2:],
+  }
+  lines = [
+    [claim, verdict([(rows[a], rows[b]) for a, b in pairs])]
+    for claim, pairs in claims.items()
+  ]
+  return table(["The paper's claim", "On this data"], lines)
 
 
 def comparisons():
   """The configs of Tables 5, 7 and 8, by what each varies."""
   return {
-    "Model": {label: trained(name) for label, name in MODELS.items()},
+    "Model": {label: recipe(name) for label, name in MODELS.items()},
     "Pooling": {
-      pool: trained(model__fusion_pool=pool) for pool in ("mean", "max", "std")
+      pool: recipe(model__fusion_pool=pool) for pool in ("mean", "max", "std")
     },
-    "N": {str(count): trained(model__stages=count) for count in range(1, 6)},
+    "N": {str(count): recipe(model__stages=count) for count in range(1, 6)},
   }
 
 
@@ -82,7 +112,7 @@ def training_sizes():
   """The configs of Table 6, by size and model."""
   sizes = {size: int(size) for size in SIZES.value} | {"all": 0}
   return {
-    label: [trained(name, train__windows_per_person=size) for name in MODELS.values()]
+    label: [recipe(name, train__windows_per_person=size) for name in MODELS.values()]
     for label, size in sizes.items()
   }
 
@@ -104,7 +134,7 @@ def comparison_table(varied, configs, rows):
       label,
       published,
       *(getattr(rows[config].closed_set, key) for key in keys),
-      *lead(rows[config], rows[trained()]),
+      *lead(rows[config], rows[recipe()]),
     ]
     for (label, config), published in zip(
       configs.items(), PUBLISHED[varied], strict=True
@@ -157,6 +187,7 @@ def main():
   five, seven, eight = (comparison_table(*item, rows) for item in varied.items())
   parts = [
     comparison_headline(comparison),
+    claims_table(varied, sizes, rows),
     five,
     size_table(sizes, rows),
     seven,

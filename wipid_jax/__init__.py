@@ -25,6 +25,7 @@ if TYPE_CHECKING:
   from wipid_jax.identity.scoring import score as score
   from wipid_jax.identity.standalone import enroll as enroll
   from wipid_jax.identity.standalone import load_gallery as load_gallery
+  from wipid_jax.memory import tune_memory as tune_memory
   from wipid_jax.models import Outputs as Outputs
   from wipid_jax.models import WiPID as WiPID
   from wipid_jax.recipes import load_config as load_config
@@ -49,6 +50,7 @@ _HOMES = {
   "score": "identity.scoring",
   "enroll": "identity.standalone",
   "load_gallery": "identity.standalone",
+  "tune_memory": "memory",
   "Outputs": "models",
   "WiPID": "models",
   "load_config": "recipes",

@@ -3,6 +3,7 @@
 import csv
 import shutil
 
+import jax
 import numpy as np
 import pytest
 
@@ -99,3 +100,12 @@ def test_a_mistake_is_refused_before_any_training(
   )
   assert message in refused.refusal
   assert not (tmp_path / "out").exists()
+
+
+def test_further_folds_and_seeds_compile_no_step(tiny_run, tmp_path, caplog):
+  dataset, recipes = toy_dataset(), [f"{TINY}:train.epochs=1"]
+  first, *others = wipid_jax.folds(dataset, 3)  # Of unequal sizes.
+  wipid_jax.compare(dataset, tmp_path, recipes, folds=[first])
+  with jax.log_compiles():
+    wipid_jax.compare(dataset, tmp_path, recipes, folds=others, seeds=2)
+  assert [line[:60] for line in caplog.messages if line.startswith("Compiling")] == []

@@ -204,3 +204,13 @@ def test_a_faulty_conversion_writes_nothing(
   monkeypatch.setitem(export._FORMATS, "stablehlo", (serialise, faulty))
   assert message in write().refusal
   assert not list(tmp_path.iterdir())
+
+
+def test_export_needs_no_cpu_device(tmp_path, monkeypatch):
+  def only_the_default(backend=None, real=jax.devices):
+    if backend:
+      raise RuntimeError(f"Unknown backend {backend}")
+    return real()
+
+  monkeypatch.setattr(jax, "devices", only_the_default)
+  assert wipid_jax.export(random_model("lda", {}), tmp_path / "model").error < 1e-4

@@ -15,10 +15,9 @@ from wipid_jax import storage
 from wipid_jax.capture import ReadOptions
 from wipid_jax.capture.axes import LETTERS
 from wipid_jax.cli import runtime
-from wipid_jax.config import DEFAULT_FALSE_ACCEPT_RATE
+from wipid_jax.config import DEFAULT_BAUD, DEFAULT_FALSE_ACCEPT_RATE
 from wipid_jax.errors import WipidError
 from wipid_jax.identity.gallery import Gallery
-from wipid_jax.live.serial_port import DEFAULT_BAUD
 from wipid_jax.wording import as_flags, counted, printable
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from absl import flags
 
-from wipid_jax.capture import stream_capture
+from wipid_jax.capture import ReadOptions, stream_capture
 from wipid_jax.cli import common, runtime
 from wipid_jax.errors import WipidError
 from wipid_jax.identity.gallery import Gallery
@@ -78,19 +78,20 @@ def run(values: flags.FlagValues, paths: Sequence[str]) -> int:
   matcher = identifier.matcher(
     gallery, values.false_accept_rate, closed_set=values.closed_set
   )
+  reading = identifier.profile.reading.overridden(common.reading(values))
   if values.timeline:
-    return _print_timelines(values, paths, identifier, matcher)
+    return _print_timelines(values, paths, reading, identifier, matcher)
+  from wipid_jax.identity.streaming import judge
+
   claim = None if values.claim is None else gallery.entries[gallery.index(values.claim)]
   refused, anyone = 0, False
   for path in paths:
     try:
-      capture = identifier.read_capture(path, **vars(common.reading(values)))
-      windows = identifier.windows(capture, path)
+      answer = judge(identifier, matcher, stream_capture(path, reading), path, claim)
     except (WipidError, OSError) as error:
       common.complain(error)
       refused += 1
       continue
-    answer = identifier.judge(windows, matcher, claim)
     if values.json:
       print(json.dumps({"path": path} | dataclasses.asdict(answer)), flush=True)
     else:
@@ -124,12 +125,13 @@ def _load(values: flags.FlagValues) -> tuple["Identifier", Gallery]:
 def _print_timelines(
   values: flags.FlagValues,
   paths: Sequence[str],
+  reading: ReadOptions,
   identifier: "Identifier",
   matcher: "Matcher",
 ) -> int:
   from wipid_jax.live.timeline import timeline
 
-  reading, status = identifier.profile.reading.overridden(common.reading(values)), 0
+  status = 0
   for path in paths:
     try:
       stays = timeline(identifier, matcher, stream_capture(path, reading), path)

@@ -1,31 +1,18 @@
 """Sets up JAX for a command. The library itself changes no setting."""
 
 import contextlib
-import ctypes
+import ipaddress
 import os
-import platform
+import socket
 from typing import Any
 
 import platformdirs
 from absl import flags
 
 from wipid_jax.errors import WipidError
+from wipid_jax.memory import tune_memory
 
 _HOW_TO_JOIN = "Give --coordinator=HOST:PORT, --processes and --process_id together."
-_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
-
-
-def keep_freed_memory() -> None:
-  """Has glibc reuse large blocks. XLA allocates each step's scratch memory anew.
-
-  Faulting them in afresh costs a CPU a sixth of each step. Call it before
-  threads start: only the main arena can hold blocks of that size.
-  """
-  if platform.libc_ver()[0] == "glibc":
-    mallopt = ctypes.CDLL(None).mallopt
-    mallopt(_M_ARENA_MAX, 1)
-    mallopt(_M_MMAP_MAX, 0)
-    mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
 
 
 def define(values: flags.FlagValues) -> None:
@@ -46,7 +33,7 @@ def define(values: flags.FlagValues) -> None:
 
 def start(values: flags.FlagValues | None = None) -> None:
   """Keeps compiled programs between commands, and joins other hosts if asked to."""
-  keep_freed_memory()
+  tune_memory()
   import jax
 
   if jax.config.values["jax_compilation_cache_dir"] is None:
@@ -72,9 +59,10 @@ def _join(address: str | None, processes: int | None, process_id: int | None) ->
   options: dict[str, Any] = {"num_processes": processes, "process_id": process_id}
   if address != "auto":
     _check(address, processes, process_id)
+    assert address
     options |= {
       "coordinator_address": address,
-      "coordinator_bind_address": address,
+      "coordinator_bind_address": bind_address(address),
       "cluster_detection_method": "deactivate",
     }
   try:
@@ -82,6 +70,21 @@ def _join(address: str | None, processes: int | None, process_id: int | None) ->
   except (ValueError, TypeError, RuntimeError) as error:
     raise WipidError(f"Cannot join the other hosts ({error}). {_HOW_TO_JOIN}") from None
   _connect()
+
+
+def bind_address(address: str) -> str:
+  """Where the coordinator listens: at `address`, if other hosts can reach it there.
+
+  Debian gives a host's own name the address 127.0.1.1, while other hosts know it by
+  another. Such a name stands for all of the host's interfaces.
+  """
+  host, _, port = address.rpartition(":")
+  with contextlib.suppress(OSError, UnicodeError):
+    found = socket.gethostbyname(host)
+    is_name = host != found and not host.lower().startswith("localhost")
+    if is_name and ipaddress.ip_address(found).is_loopback:
+      return f"[::]:{port}"
+  return address
 
 
 def _connect() -> None:

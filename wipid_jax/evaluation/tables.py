@@ -112,7 +112,7 @@ def _shown(cell: Cell) -> str:
   return "-" if cell is None else str(cell)
 
 
-def _lead(lead: float | None, limits: Interval | None) -> list[Cell]:
+def signed_lead(lead: float | None, limits: Interval | None) -> list[Cell]:
   signed = limits and (Signed(limits[0]), Signed(limits[1]))
   return [None if lead is None else Signed(lead), signed]
 
@@ -138,7 +138,9 @@ def of_evaluation(evaluation: Evaluation) -> list[Table]:
       [label, figures[key], scores.intervals.get(key)]
       for key, label in _CLOSED_SET.items()
     ]
-    lead = _lead(scores.accuracy - scores.baseline_accuracy, scores.intervals["lead"])
+    lead = signed_lead(
+      scores.accuracy - scores.baseline_accuracy, scores.intervals["lead"]
+    )
     rows.insert(-1, ["Lead over the baseline", *lead])
     header = ("Figure", "Value", "95% interval")
     tables.append(Table("figures", "Naming the people trained on", header, rows))
@@ -198,7 +200,7 @@ def of_comparison(comparison: Comparison) -> Table:
       len(result.named),
       result.closed_set.accuracy,
       result.closed_set.intervals["accuracy"],
-      *_lead(*((None, None) if result is first else result.lead_over(first))),
+      *signed_lead(*((None, None) if result is first else result.lead_over(first))),
       *result.reidentification.values(),
     ]
     for result in comparison.results

@@ -15,7 +15,7 @@ import jax
 import numpy as np
 from jax.extend.core import jaxpr_as_fun
 
-from wipid_jax import storage
+from wipid_jax import devices, storage
 from wipid_jax.config import DEFAULT_FALSE_ACCEPT_RATE
 from wipid_jax.data import Batch
 from wipid_jax.errors import WipidError
@@ -44,6 +44,7 @@ class Exported(NamedTuple):
   error: float
 
 
+@devices.own_placement()
 def export(
   identifier: Identifier,
   path: storage.PathLike,
@@ -65,6 +66,11 @@ def export(
   """
   if format not in _FORMATS:
     raise WipidError(f"There is no format {format!r}. Use {' or '.join(_FORMATS)}.")
+  if (part := identifier.model.closed_form) and part.on_host:
+    raise WipidError(
+      f"The model {identifier.config.model.name} calls a Python library, which no "
+      "export can hold. Train another recipe."
+    )
   target = Path(path)
   beside = Path(f"{target}.json")
   for each in (target, beside):
@@ -72,8 +78,10 @@ def export(
   people = _describe(identifier, identifier.matcher(gallery, false_accept_rate))
   serialise, restore = _FORMATS[format]
   try:
-    content = serialise(identifier)
-    error = _largest_error(identifier, restore(content))
+    # An accelerator would otherwise run the file at its own, lower precision.
+    with jax.default_matmul_precision("highest"):
+      content = serialise(identifier)
+      error = _largest_error(identifier, restore(content))
   except WipidError:
     raise
   except Exception as cause:  # Converters and runtimes share no kind of error.
@@ -150,8 +158,7 @@ def _as_function(identifier: Identifier) -> Function:
 def _largest_error(identifier: Identifier, exported: Function) -> float:
   """Relative to the outputs' size, on random windows, alone and in a batch."""
   inputs = _inputs(identifier, 3).values()
-  with jax.default_matmul_precision("highest"):
-    expected = jax.device_get(jax.jit(_as_function(identifier))(*inputs))
+  expected = jax.device_get(jax.jit(_as_function(identifier))(*inputs))
   errors = []
   for count in (1, 3):
     got = exported(*(array[:count] for array in inputs))
@@ -171,9 +178,7 @@ def _to_stablehlo(identifier: Identifier) -> bytes:
 
 
 def _from_stablehlo(content: bytes) -> Function:
-  call = jax.jit(jax.export.deserialize(bytearray(content)).call)
-  # An accelerator would run it at its own, lower precision.
-  return lambda *inputs: call(*jax.device_put(inputs, jax.devices("cpu")[0]))
+  return jax.jit(jax.export.deserialize(bytearray(content)).call)
 
 
 def _to_onnx(identifier: Identifier) -> bytes:

@@ -13,7 +13,7 @@ import jax
 import numpy as np
 from flax import linen as nn
 
-from wipid_jax import storage
+from wipid_jax import devices, storage
 from wipid_jax.capture import Capture, ReadOptions, concatenate, stream_capture
 from wipid_jax.config import DEFAULT_FALSE_ACCEPT_RATE, Config, Own
 from wipid_jax.data import Batch, CaptureProfile, Needs, Reading, capture_windows
@@ -30,8 +30,8 @@ from wipid_jax.recipes import load_config
 # Amplitudes or complex CSI `[N, A, S, T]`, or a `Batch`.
 Input = Any
 
-# Captures of any length share one compilation, and a short one wastes little.
-_BATCH = 8
+# Short captures of any length share one compilation, and waste little.
+_SMALL_BATCH = 8
 _AHEAD = 4
 
 
@@ -155,14 +155,30 @@ class Identifier:
       )
     return batch if any(self.needs) else batch.amplitude
 
-  def embed(self, windows: Input, batch_size: int = _BATCH) -> np.ndarray:
-    """Embeddings `[N, D]` of what `apply` takes, in jitted batches."""
-    batch, model, parts = self.as_batch(windows), self.model, []
-    count = len(batch.amplitude)
-    for first in range(0, count, batch_size):
-      rows = np.minimum(np.arange(first, first + batch_size), count - 1)
-      parts.append(_embed(model, self.variables, batch.take(rows)))
-      # The host stays a few batches ahead: enough to keep the device busy.
+  @functools.cached_property
+  def _on_each_device(self) -> Variables:
+    return jax.device_put(self.variables, devices.everywhere(local=True))
+
+  @devices.own_placement()
+  def embed(self, windows: Input, batch_size: int | None = None) -> np.ndarray:
+    """Embeddings `[N, D]` of what `apply` takes, over all of this host's devices.
+
+    `batch_size` is for each device. By default it suits the device and N.
+    """
+    batch, model, parts = jax.device_get(self.as_batch(windows)), self.model, []
+    count, shares = len(batch.amplitude), jax.local_device_count()
+    if batch_size is None:
+      full = devices.evaluation_batch()
+      batch_size = full if count >= 4 * full else _SMALL_BATCH
+    size = batch_size * shares
+    for first in range(0, count, size):
+      stop = first + size  # A last batch repeats its last window.
+      rows = (
+        slice(first, stop) if stop <= count else np.r_[first:stop].clip(max=count - 1)
+      )
+      placed = jax.device_put(batch.take(rows), devices.by_batch(local=True))
+      parts.append(_embed(model, self._on_each_device, placed))
+      # The host stays a few batches ahead: enough to keep the devices busy.
       jax.block_until_ready(parts[-_AHEAD - 1 : -_AHEAD])
     return np.concatenate(jax.device_get(parts))[:count]
 
@@ -207,10 +223,7 @@ class Identifier:
     answer = matcher.answer(
       self.embed(windows) if embeddings is None else embeddings, claim
     )
-    if not (lack := lack_of_signal(self.as_batch(windows).amplitude)):
-      return answer
-    caveat = f"This capture holds no signal: {lack}. Check it with `wipid inspect`."
-    return dataclasses.replace(answer, person=None, empty=False, caveat=caveat)
+    return answer.without_signal(lack_of_signal(self.as_batch(windows).amplitude))
 
   def offer(self, name: str, windows: Input) -> Offered:
     """A capture's windows, ready for `admit`."""
@@ -280,6 +293,7 @@ class Identifier:
       return self.embed(self.example(1))[0]
 
 
+@devices.own_placement()
 def load(
   workdir: storage.PathLike,
   *,

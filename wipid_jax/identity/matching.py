@@ -5,6 +5,7 @@ Axes: N windows, G centroids, D embedding.
 
 import dataclasses
 import itertools
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -43,6 +44,28 @@ class Answer:
   empty: bool
   candidates: tuple[tuple[str, float], ...]
   caveat: str | None = None
+
+  def without_signal(self, lack: str | None) -> "Answer":
+    """Naming nobody, if there is a `lack` to tell of."""
+    if not lack:
+      return self
+    caveat = f"This capture holds no signal: {lack}. Check it with `wipid inspect`."
+    return dataclasses.replace(self, person=None, empty=False, caveat=caveat)
+
+
+class Pooled(NamedTuple):
+  """What an answer needs of embeddings `[N, D]`: their sum, total length and N."""
+
+  total: Any = 0.0
+  length: float = 0.0
+  windows: int = 0
+
+  def plus(self, embeddings: np.ndarray) -> "Pooled":
+    return Pooled(
+      self.total + embeddings.sum(axis=0, dtype=float),
+      self.length + float(np.linalg.norm(embeddings, axis=1).sum()),
+      self.windows + len(embeddings),
+    )
 
 
 class Matcher:
@@ -95,25 +118,27 @@ class Matcher:
       distance, allowed, out=np.full(len(nearest), np.inf), where=allowed > 0
     )
 
-  def answer(self, embeddings: np.ndarray, claim: str | None = None) -> Answer:
+  def answer(self, embeddings: np.ndarray | Pooled, claim: str | None = None) -> Answer:
     """Combines embeddings `[N, D]` into one decision.
 
     A `claim` holds if that person passes the threshold for a gallery of them alone,
     and nobody else matches better.
     """
-    embeddings, gallery = np.asarray(embeddings), self.gallery
-    cosines = self.cosines(mean := embeddings.mean(axis=0))
+    if not isinstance(embeddings, Pooled):
+      embeddings = Pooled().plus(np.asarray(embeddings))
+    (total, length, count), gallery = embeddings, self.gallery
+    cosines = self.cosines(total)
     candidates = self._candidates(cosines)
     nearest, score = candidates[0]
     if self.closed_set and claim is None:
-      return Answer(nearest, nearest, score, None, len(embeddings), False, candidates)
+      return Answer(nearest, nearest, score, None, count, False, candidates)
     eligible, thresholds = self._is_person, self.thresholds
     if claim is not None:
       eligible = gallery.owners == gallery.index(claim)
       thresholds = self._thresholds_among(eligible)
     # Averaging raises a stranger's cosine too, by as much as the windows disagree.
-    lengths = np.linalg.norm(embeddings, axis=1).mean(), np.linalg.norm(mean)
-    thresholds = np.minimum(thresholds * (lengths[0] + 1e-9) / (lengths[1] + 1e-9), 1)
+    raised = (length + 1e-9) / (np.linalg.norm(total) + 1e-9)
+    thresholds = np.minimum(thresholds * raised, 1)
     own, best = np.where(eligible, cosines, -np.inf).argmax(), cosines.argmax()
     passes = (cosines > thresholds) & (cosines == cosines[best])
     return Answer(
@@ -121,7 +146,7 @@ class Matcher:
       nearest=nearest,
       score=float(cosines[own]),
       threshold=float(thresholds[own]),
-      windows=len(embeddings),
+      windows=count,
       empty=bool(passes[best] and not self._is_person[best]),
       candidates=candidates,
       caveat=self.caveat,

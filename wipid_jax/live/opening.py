@@ -3,8 +3,9 @@
 import sys
 from pathlib import Path
 
+from wipid_jax.config import DEFAULT_BAUD
 from wipid_jax.live.address import Address
-from wipid_jax.live.serial_port import DEFAULT_BAUD, SerialSource
+from wipid_jax.live.serial_port import SerialSource
 from wipid_jax.live.sources import LogSource, PipeSource, Source, TcpSource, UdpSource
 
 

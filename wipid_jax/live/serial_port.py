@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 import serial
 
+from wipid_jax.config import DEFAULT_BAUD
 from wipid_jax.errors import WipidError
 from wipid_jax.live.sources import Chunk, Stream
 
-DEFAULT_BAUD = 921_600
 _RETRY_S = 0.1
 
 

@@ -1,0 +1,78 @@
+"""What a CPU can show of being ready for a GPU, a TPU and several hosts."""
+
+import ctypes
+import os
+import sys
+from unittest import mock
+
+import numpy as np
+import pytest
+
+import wipid_jax
+from tests.runs import finish, python
+from tools import accelerator
+from wipid_jax.cli import runtime
+
+
+def test_a_callers_mesh_of_two_devices_changes_no_value(tmp_path):
+  settings = {"JAX_NUM_CPU_DEVICES": "2", "JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}
+  [(status, _, err)] = finish(
+    python("-m", "tests.own_mesh", tmp_path, env=os.environ | settings)
+  )
+  assert status == 0, err
+  with np.load(tmp_path / "found.npz") as found:
+    expected = wipid_jax.load(tmp_path / "run").embed(found["windows"])
+    for name in ("evaluate", "embed", "apply"):
+      np.testing.assert_allclose(found[name], expected, atol=1e-4)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It concerns glibc.")
+@pytest.mark.parametrize(
+  ("platforms", "plugin", "one_arena"),
+  [
+    ("", False, True),
+    ("", True, False),
+    ("cpu", True, True),
+    ("cuda,cpu", False, False),
+  ],
+)
+def test_only_a_cpu_gets_one_arena_and_no_gpu_is_filled(
+  platforms, plugin, one_arena, monkeypatch
+):
+  monkeypatch.setattr(os, "environ", {"JAX_PLATFORMS": platforms})
+  monkeypatch.setattr("importlib.util.find_spec", lambda name: plugin)
+  monkeypatch.setattr(ctypes, "CDLL", library := mock.Mock())
+  wipid_jax.tune_memory()
+  assert library().mallopt.called == one_arena
+  assert os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] == "false"
+
+
+@pytest.mark.parametrize(
+  ("host", "resolved", "bound"),
+  [
+    ("host0", "127.0.1.1", "[::]"),
+    ("host0", "192.0.2.7", "host0"),
+    ("localhost", "127.0.0.1", "localhost"),
+    ("127.0.0.1", "127.0.0.1", "127.0.0.1"),
+  ],
+)
+def test_the_coordinator_listens_where_the_others_can_reach_it(
+  host, resolved, bound, monkeypatch
+):
+  monkeypatch.setattr("socket.gethostbyname", {host: resolved}.get)
+  assert runtime.bind_address(f"{host}:1234") == f"{bound}:1234"
+
+
+def test_a_part_that_fails_or_hangs_costs_no_result(tmp_path):
+  codes = {
+    "Fails": ("print('before'); raise SystemExit(3)", 100),
+    "Hangs": ("import time; print('so far'); time.sleep(600)", 1),
+    "Works": ("print('after')", 50),
+  }
+  parts = [(n, [sys.executable, "-c", code], w) for n, (code, w) in codes.items()]
+  assert not accelerator.run(parts, 102, tmp_path / "out.md")
+  assert list(filter(None, (tmp_path / "out.md").read_text().splitlines())) == [
+    *("## Fails", "before", "Not finished: failed with status 3."),
+    *("## Hangs", "so far", mock.ANY),
+    *("## Works", "after"),
+  ]
