@@ -14,6 +14,7 @@ import sys
 import tempfile
 import threading
 import time
+from importlib import metadata
 from pathlib import Path
 
 from absl import app, flags
@@ -33,6 +34,7 @@ PARTS = (
 
 def lines_of(command, seconds):
   """What `command` prints. If it does not finish, a `ChildProcessError` says why."""
+  deadline = time.monotonic() + seconds
   with tempfile.TemporaryDirectory() as folder:  # A killed part leaves its files.
     process = subprocess.Popen(
       command,
@@ -55,9 +57,11 @@ def lines_of(command, seconds):
         timer.cancel()
         kill()
   if status:
-    stopped = status == -signal.SIGKILL
+    stopped = time.monotonic() >= deadline
     why = (
-      f"stopped after {seconds:.0f} s" if stopped else f"failed with status {status}"
+      f"stopped after {seconds:.0f} s. Allow more --seconds"
+      if stopped
+      else f"failed with status {status}"
     )
     raise ChildProcessError(f"Not finished: {why}.")
 
@@ -75,8 +79,10 @@ def run(parts, seconds, path):
       share = weight / sum(each for *_, each in parts[index:])
       save(f"\n## {title}\n\n")
       try:
-        for line in lines_of(command, share * (deadline - time.monotonic())):
-          save(line)
+        lines = lines_of(command, share * (deadline - time.monotonic()))
+        with contextlib.closing(lines):
+          for line in lines:
+            save(line)
       except ChildProcessError as error:
         save(f"\n{error}\n")
         finished = False
@@ -84,6 +90,9 @@ def run(parts, seconds, path):
 
 
 def main(_):
+  signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+  with Path(OUT.value).open("a") as file:
+    print(f"# {time.strftime('%F %R')}, jax {metadata.version('jax')}", file=file)
   parts = [
     (title, [sys.executable, "-m", *f"tools.{tool}".split()], weight)
     for title, tool, weight in PARTS

@@ -90,7 +90,7 @@ def wiper_cases(dataset, draws, galleries=50):
       tuple(name for name in role if role[name] in roles)
       for roles in ((1, 2, 3), (4,), (0, 4))
     )
-    row = "The published open-set protocol"
+    row = "Open set, a fifth enrolled"
     yield Case("Wi-PER81", str(fold), trained, {row: [enrolled]}, probed)
   for size, (date, people) in itertools.product((2, 3, 5), dates.items()):
     for household in draw(people, size, draws):

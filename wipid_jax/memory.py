@@ -13,7 +13,7 @@ def tune_memory() -> None:
 
   A GPU's memory is then taken as it is needed, so that processes can share the GPU.
   On a CPU, glibc keeps the scratch memory that XLA frees after each step, since
-  faulting it in again can cost a third of a step.
+  faulting it in again slows every step.
   """
   os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
   if platform.libc_ver()[0] == "glibc" and not _expects_accelerator():

@@ -214,3 +214,9 @@ def test_export_needs_no_cpu_device(tmp_path, monkeypatch):
 
   monkeypatch.setattr(jax, "devices", only_the_default)
   assert wipid_jax.export(random_model("lda", {}), tmp_path / "model").error < 1e-4
+
+
+def test_a_front_end_that_onnx_cannot_hold_names_the_other_format(tmp_path):
+  identifier = random_model("lda", {"input.frontend": "denoised"})
+  with pytest.raises(WipidError, match="Use `format='stablehlo'`"):
+    wipid_jax.export(identifier, tmp_path / "model", "onnx")

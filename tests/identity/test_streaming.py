@@ -35,8 +35,10 @@ def following(piece, count, stretch=1.0, start=0.0):
 def test_blocks_give_the_answer_of_the_whole(identifier, piece, gaps):
   pieces = [piece] * 20 if gaps else list(following(piece, 20))
   assert len(list(streaming.blocks(pieces, WINDOW))) > 3
-  found = streaming.judge(identifier, identifier.matcher(), pieces, "log")
-  whole = identifier.identify(concatenate(pieces))
+  found = identifier.judge_capture(pieces, identifier.matcher(), name="log")
+  whole = identifier.judge(
+    identifier.windows(concatenate(pieces)), identifier.matcher()
+  )
   assert (found.person, found.windows) == (whole.person, whole.windows)
   np.testing.assert_allclose(
     [found.score, found.threshold], [whole.score, whole.threshold], atol=1e-6
@@ -46,7 +48,7 @@ def test_blocks_give_the_answer_of_the_whole(identifier, piece, gaps):
 def test_memory_does_not_grow_with_the_length(identifier, piece):
   def peak(count):
     tracemalloc.start()
-    streaming.judge(identifier, identifier.matcher(), following(piece, count), "log")
+    identifier.judge_capture(following(piece, count), identifier.matcher(), name="log")
     try:
       return tracemalloc.get_traced_memory()[1]
     finally:
@@ -60,10 +62,28 @@ def test_another_rate_is_passed_over_unless_it_is_most_of_the_capture(
 ):
   def judged(usual, slow):
     pieces = *following(piece, slow, stretch=5), *following(piece, usual, start=1e5)
-    return streaming.judge(identifier, identifier.matcher(), pieces, "log")
+    return identifier.judge_capture(pieces, identifier.matcher(), name="log")
 
   assert judged(usual=20, slow=10).windows == pytest.approx(
     20 * len(piece) / WINDOW, abs=30
   )
   with pytest.raises(wipid_jax.WipidError, match="log was captured at 20 packets/s"):
     judged(usual=10, slow=20)
+
+
+@pytest.mark.parametrize("fault", ["slow", "frozen"])
+def test_a_short_fault_is_named_and_changes_no_score(identifier, piece, fault):
+  part = piece[: 3 * WINDOW]
+  changed = {
+    "slow": {"time": part.time * 5},
+    "frozen": {"amplitude": np.repeat(part.amplitude[:1], len(part), axis=0)},
+  }
+  faulty = concatenate([piece, dataclasses.replace(part, **changed[fault])])
+  found, clean = identifier.identify(faulty), identifier.identify(piece)
+  assert (found.person, found.score) == (clean.person, pytest.approx(clean.score))
+  assert found.caveat.startswith("Passed over 3 of its 20 windows")
+
+
+def test_no_windows_have_no_embeddings(identifier, piece):
+  windows = identifier.windows(piece)
+  assert identifier.embed(windows[:0]).shape == identifier.embed(windows)[:0].shape

@@ -12,9 +12,12 @@ from sklearn.decomposition import PCA
 
 import wipid_jax
 from wipid_jax import Dataset, WipidError
+from wipid_jax.capture import ReadOptions
 from wipid_jax.data import Batch
+from wipid_jax.ingest.convert import convert
 from wipid_jax.models import gait, warping
 from wipid_jax.models.discriminants import Labelled
+from wipid_jax.recipes import load_recipe
 
 RANDOM = np.random.default_rng(0)
 
@@ -108,7 +111,7 @@ def test_a_dtw_recipe_knows_people_by_pace_and_refuses_export(
 ):
   identifier = wipid_jax.train(walkers, tmp_path / "run", recipe)
   assert wipid_jax.evaluate(identifier, walkers).closed_set.accuracy == 1
-  with pytest.raises(WipidError, match="dtw calls a Python library"):
+  with pytest.raises(WipidError, match="a Python library for DTW"):
     wipid_jax.export(identifier, tmp_path / "model")
 
 
@@ -119,3 +122,25 @@ def test_a_missing_extra_is_named_before_anything_is_written(
   with pytest.raises(WipidError, match=r"pip install '.\[gait\]'"):
     wipid_jax.train(walkers, tmp_path / "run", "wiwho")
   assert not (tmp_path / "run").exists()
+
+
+def test_a_capture_without_a_clock_counts_as_at_the_runs_rate(tmp_path):
+  for number, hz in enumerate(np.tile([0.8, 2.4], 5) + np.arange(10) / 100):
+    (folder := tmp_path / "logs" / str(number % 2)).mkdir(parents=True, exist_ok=True)
+    values, _, time = swaying(hz, 50, 100)
+    np.savez(folder / f"{number}.npz", csi=values[0, 0].T, time=time[0])
+  options = ReadOptions(axes="T,S")
+  dataset = convert(
+    tmp_path / "logs", tmp_path / "data", window=100, options=options
+  ).dataset
+  identifier = wipid_jax.train(
+    dataset, tmp_path / "run", load_recipe("lda:input.frontend=steps")
+  )
+  timed = swaying(1.3, 50, 100)
+  np.testing.assert_allclose(
+    identifier.embed(timed._replace(time=0 * timed.time)),
+    identifier.embed(timed),
+    rtol=0.01,
+  )
+  with pytest.raises(WipidError, match="has no clock, but the model reads"):
+    wipid_jax.evaluate(identifier, Dataset.from_arrays(*dataset.arrays()))

@@ -81,13 +81,12 @@ def run(values: flags.FlagValues, paths: Sequence[str]) -> int:
   reading = identifier.profile.reading.overridden(common.reading(values))
   if values.timeline:
     return _print_timelines(values, paths, reading, identifier, matcher)
-  from wipid_jax.identity.streaming import judge
-
   claim = None if values.claim is None else gallery.entries[gallery.index(values.claim)]
   refused, anyone = 0, False
   for path in paths:
     try:
-      answer = judge(identifier, matcher, stream_capture(path, reading), path, claim)
+      pieces = stream_capture(path, reading)
+      answer = identifier.judge_capture(pieces, matcher, claim, path)
     except (WipidError, OSError) as error:
       common.complain(error)
       refused += 1
@@ -96,8 +95,8 @@ def run(values: flags.FlagValues, paths: Sequence[str]) -> int:
       print(json.dumps({"path": path} | dataclasses.asdict(answer)), flush=True)
     else:
       print(f"{printable(path)}: {describe(answer, claim)}", flush=True)
-    if answer.caveat != matcher.caveat:
-      common.note(f"{path}: {answer.caveat}")
+    if own := (answer.caveat or "").removesuffix(matcher.caveat or "").strip():
+      common.note(f"{path}: {own}")
     anyone |= answer.person is not None or answer.empty
   if matcher.caveat and refused < len(paths):
     common.note(matcher.caveat)

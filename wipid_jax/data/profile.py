@@ -76,6 +76,11 @@ class CaptureProfile:
       if not 1 / _LEVEL_TOLERANCE < level / self.level < _LEVEL_TOLERANCE:
         raise _unlike_arrays(name, f"values of about {self.level:.2g}, not {level:.2g}")
 
+  def has_rate_of(self, time: np.ndarray) -> bool:
+    """Whether packets at these seconds, `[T]`, come at a rate that the model knows."""
+    rate = packet_rate(time)
+    return not self._difference(CaptureProfile(None, (), rate, rate))
+
   def check(self, other: "CaptureProfile", name: object) -> None:
     """Refuses `other`, called `name`, if a model of this profile cannot judge it."""
     if other.radio and self.values:

@@ -31,7 +31,7 @@ QUESTIONS = {
     "Does the model know the day?",
   ),
   "nearest_in_time": (
-    "The likest person was recorded just before or after",
+    "The most similar person was recorded just before or after",
     "Is it drift?",
   ),
   "people_on_several_dates": (

@@ -290,7 +290,13 @@ def evaluate(
 def _offered(run: Run, identifier: Identifier, dataset: Dataset) -> Windows:
   if not run.is_of(dataset):
     identifier.check_shape(dataset.input_shape, dataset.name)
-    identifier.profile.check(dataset.profile(), dataset.name)
+    identifier.profile.check(theirs := dataset.profile(), dataset.name)
+    is_timed = identifier.needs.time and identifier.profile.lowest_rate_hz
+    if is_timed and not theirs.lowest_rate_hz:
+      raise WipidError(
+        f"{dataset.name} has no clock, but the model reads the packets' times. "
+        "Convert captures that hold them."
+      )
     return dataset.windows()
   if not run.split.test:
     raise WipidError(

@@ -37,9 +37,14 @@ class Offered(NamedTuple):
     return cls(name, embeddings, *hashes)
 
 
+def changes(windows: np.ndarray) -> np.ndarray:
+  """Which of `[N, A, S, T]` hold more than one packet over and over, `[N]`."""
+  return np.ptp(windows, axis=3).any(axis=(1, 2))
+
+
 def lack_of_signal(windows: np.ndarray) -> str | None:
   """Why windows `[N, A, S, T]` cannot be of a room, if they cannot."""
-  if not np.ptp(windows, axis=3).any(axis=(1, 2)).all():
+  if not changes(windows).all():
     return "its packets do not change for a whole window"
   if windows.shape[2] == 1 or (windows < 0).any():  # These are no amplitudes.
     return None

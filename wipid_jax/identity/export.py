@@ -29,6 +29,7 @@ INPUTS, OUTPUTS = ("windows", "csi", "time"), ("logits", "embedding")
 PLATFORMS = ("cpu", "cuda", "tpu")
 _WINDOWS = (1, 2, 4, 8, 16, 32, 64)
 OPSET = 18
+_DECOMPOSING = ("wavelets", "denoised")
 _TOLERANCE = 1e-3  # Of an output's largest value.
 _WAY_OUT = "Nothing was written. Try the other format, or upgrade jax and jax2onnx."
 
@@ -66,11 +67,7 @@ def export(
   """
   if format not in _FORMATS:
     raise WipidError(f"There is no format {format!r}. Use {' or '.join(_FORMATS)}.")
-  if (part := identifier.model.closed_form) and part.on_host:
-    raise WipidError(
-      f"The model {identifier.config.model.name} calls a Python library, which no "
-      "export can hold. Train another recipe."
-    )
+  _require_convertible(identifier, format)
   target = Path(path)
   beside = Path(f"{target}.json")
   for each in (target, beside):
@@ -100,6 +97,19 @@ def export(
     document.write(json.dumps(about | people).encode())
     model.write(content)
   return Exported(target, beside, error)
+
+
+def _require_convertible(identifier: Identifier, format: str) -> None:
+  if (part := identifier.model.closed_form) and part.on_host:
+    raise WipidError(
+      "This run's model calls a Python library for DTW, which no export can hold. "
+      "To export, train a recipe such as default."
+    )
+  if format == "onnx" and identifier.config.input.frontend in _DECOMPOSING:
+    raise WipidError(
+      "This run's front end finds principal components, which ONNX cannot. "
+      "Use `format='stablehlo'`."
+    )
 
 
 def _require_writable(path: Path, overwrite: bool) -> None:

@@ -17,8 +17,9 @@ from wipid_jax import devices, storage
 from wipid_jax.capture import Capture, ReadOptions, concatenate, stream_capture
 from wipid_jax.config import DEFAULT_FALSE_ACCEPT_RATE, Config, Own
 from wipid_jax.data import Batch, CaptureProfile, Needs, Reading, capture_windows
+from wipid_jax.data.windows import capture_stretches
 from wipid_jax.errors import WipidError
-from wipid_jax.identity import stored
+from wipid_jax.identity import stored, streaming
 from wipid_jax.identity.admission import Offered, admit, lack_of_signal
 from wipid_jax.identity.calibration import Calibration
 from wipid_jax.identity.gallery import Gallery
@@ -84,7 +85,14 @@ class Identifier:
     return self.input_shape[2] * self.profile.reading.step
 
   def as_batch(self, windows: Input) -> Batch:
-    """With what the model reads, and no more. Bare windows count as evenly timed."""
+    """With what the model reads, and no more.
+
+    Windows without a clock count as evenly timed, at the rate of the training data.
+    """
+    if isinstance(windows, Capture):
+      raise WipidError(
+        "Expected windows, got a capture. Cut it with `windows(capture)`."
+      )
     if isinstance(windows, Batch):
       amplitude, csi, time = windows
     else:
@@ -93,15 +101,17 @@ class Identifier:
         amplitude, csi = abs(windows), windows
     if amplitude.ndim != 4:
       raise WipidError(
-        f"Expected a batch of windows of {self.input_shape}, got {amplitude.shape}."
+        f"Expected a batch of windows of {self.input_shape}, got {amplitude.shape}. "
+        "For a single window, add an axis in front."
       )
     self.check_shape(amplitude.shape[1:], "A window")
     if self.needs.csi and csi is None:
       raise WipidError("The model reads the phase. Give complex windows, or a Batch.")
-    if self.needs.time and time is None:
+    if self.needs.time:
       rates = self.profile.lowest_rate_hz, self.profile.highest_rate_hz
       even = np.arange(self.input_shape[2]) / np.mean([r or np.inf for r in rates])
-      time = np.tile(even.astype(np.float32), (len(amplitude), 1))
+      time = np.zeros((len(amplitude), 1), np.float32) if time is None else time
+      time = time + (time[:, -1:] <= 0) * even.astype(np.float32)
     return Batch(
       amplitude, csi if self.needs.csi else None, time if self.needs.time else None
     )
@@ -141,11 +151,11 @@ class Identifier:
   def windows(self, capture: Capture, name: object = "The capture") -> Input:
     """Raw amplitudes `[N, A, S, T]`, N > 0; a `Batch` if the model reads more.
 
-    `name` stands for the capture in messages.
+    Those at another packet rate are left out. `name` is the capture's in messages.
     """
     self.check(capture, name)
     length, step = self.input_shape[2], self.profile.reading.step
-    batch = capture_windows(capture, length, self.needs, step)
+    batch = capture_windows(capture, length, self.needs._replace(time=True), step)
     if not len(batch.amplitude):
       short = len(capture) < self.packets_per_window
       raise WipidError(
@@ -153,7 +163,10 @@ class Identifier:
         f"{len(capture)} packets, and a window needs {self.packets_per_window} without "
         "a gap. Capture for longer."
       )
-    return batch if any(self.needs) else batch.amplitude
+    usual = np.array([self.profile.has_rate_of(time) for time in batch.time])
+    if usual.any() and not usual.all():
+      batch = batch.take(usual)
+    return self.as_batch(batch) if any(self.needs) else batch.amplitude
 
   @functools.cached_property
   def _on_each_device(self) -> Variables:
@@ -167,7 +180,9 @@ class Identifier:
     """
     batch, model, parts = jax.device_get(self.as_batch(windows)), self.model, []
     count, shares = len(batch.amplitude), jax.local_device_count()
-    if batch_size is None:
+    if not count:
+      return np.zeros((0, self.gallery.width), np.float32)
+    if not batch_size:
       full = devices.evaluation_batch()
       batch_size = full if count >= 4 * full else _SMALL_BATCH
     size = batch_size * shares
@@ -207,7 +222,26 @@ class Identifier:
 
   def identify(self, capture: Capture, gallery: Gallery | None = None) -> Answer:
     """Who is in a capture, at the default false-accept rate. `matcher` has options."""
-    return self.judge(self.windows(capture), self.matcher(gallery))
+    return self.judge_capture([capture], self.matcher(gallery))
+
+  def judge_capture(
+    self,
+    pieces: Iterable[Capture],
+    matcher: Matcher,
+    claim: str | None = None,
+    name: object = "The capture",
+  ) -> Answer:
+    """One answer for a capture's pieces, in bounded memory."""
+    judged, length = streaming.Judged(), self.packets_per_window
+    for block in streaming.blocks(pieces, length):
+      offered = sum(len(stretch) // length for stretch in capture_stretches(block))
+      try:
+        batch = self.as_batch(self.windows(block, name))
+      except WipidError as error:
+        judged.refuse(offered, error)
+      else:
+        judged.add(offered, batch.amplitude, self.embed(batch))
+    return judged.answer(matcher, claim)
 
   def judge(
     self,

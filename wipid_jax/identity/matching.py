@@ -178,8 +178,8 @@ class Matcher:
     elif calibration.limit_at(DEFAULT_FALSE_ACCEPT_RATE, 2) < 1:
       doubts.append(
         "This model can hardly tell strangers from its own people, so it will often "
-        "answer unknown. Use `closed_set=True` where no stranger can come, or train on "
-        "six or more people, or use the default recipe with its own parts."
+        "answer unknown. Use `closed_set=True` where no stranger can come. The default "
+        "recipe does best, with more recordings or with six or more people."
       )
     unusable = gallery.best_by_entry(self._scales) == 0
     lacking = list(filter(None, itertools.compress(gallery.entries, unusable)))

@@ -1,12 +1,17 @@
-"""One answer for a capture of any length, in bounded memory."""
+"""One answer for a capture of any length, in bounded memory.
 
+Axes: N windows, A antennas, S subcarriers, T packets in a window, D embedding.
+"""
+
+import dataclasses
 from collections.abc import Iterable, Iterator
+
+import numpy as np
 
 from wipid_jax.capture import Capture, concatenate
 from wipid_jax.data.windows import capture_stretches
 from wipid_jax.errors import WipidError
-from wipid_jax.identity.admission import lack_of_signal
-from wipid_jax.identity.identifier import Identifier
+from wipid_jax.identity.admission import changes, lack_of_signal
 from wipid_jax.identity.matching import Answer, Matcher, Pooled
 
 _BLOCK_VALUES, _FEWEST_WINDOWS = 1 << 19, 8
@@ -27,28 +32,46 @@ def blocks(pieces: Iterable[Capture], window: int) -> Iterator[Capture]:
   yield held
 
 
-def judge(
-  identifier: Identifier,
-  matcher: Matcher,
-  pieces: Iterable[Capture],
-  name: object,
-  claim: str | None = None,
-) -> Answer:
-  """As `Identifier.judge` for all windows of one capture's pieces.
+class Judged:
+  """What the blocks of one capture add up to.
 
-  A block that the model cannot take, such as minutes at another packet rate, is passed
-  over, unless most of the capture is like that.
+  Windows that the model cannot take, or that hold no signal, are passed over. If they
+  are half of the capture or more, they decide the answer.
   """
-  pooled, lack, refusal, lead = Pooled(), None, None, 0
-  for block in blocks(pieces, identifier.packets_per_window):
-    try:
-      windows = identifier.windows(block, name)
-    except WipidError as error:
-      refusal, lead = refusal or error.with_traceback(None), lead - len(block)
-      continue
-    lead += len(block)
-    pooled = pooled.plus(identifier.embed(windows))
-    lack = lack or lack_of_signal(identifier.as_batch(windows).amplitude)
-  if refusal and lead <= 0:
-    raise refusal
-  return matcher.answer(pooled, claim).without_signal(lack)
+
+  def __init__(self) -> None:
+    self._sound, self._silent, self._refused, self._offered = Pooled(), Pooled(), 0, 0
+    self._lack: str | None = None
+    self._refusal: WipidError | None = None
+
+  def refuse(self, offered: int, error: WipidError) -> None:
+    """A block of so many windows."""
+    self._offered += offered
+    self._refused += offered
+    self._refusal = self._refusal or error.with_traceback(None)
+
+  def add(self, offered: int, windows: np.ndarray, embeddings: np.ndarray) -> None:
+    """Those `[N, A, S, T]` that the model takes of a block's, and their `[N, D]`."""
+    self._offered += offered
+    sound = changes(windows)
+    if sound.any() and lack_of_signal(windows[sound]):
+      sound[:] = False
+    if not sound.all():
+      self._lack = self._lack or lack_of_signal(windows[~sound])
+    self._sound = self._sound.plus(embeddings[sound])
+    self._silent = self._silent.plus(embeddings[~sound])
+
+  def answer(self, matcher: Matcher, claim: str | None) -> Answer:
+    used, silent = self._sound.windows, self._silent.windows
+    if used <= silent + self._refused:
+      if self._refusal and self._refused >= silent:
+        raise self._refusal
+      return matcher.answer(self._silent, claim).without_signal(self._lack)
+    answer = matcher.answer(self._sound, claim)
+    if used >= self._offered:
+      return answer
+    caveat = (
+      f"Passed over {self._offered - used:,} of its {self._offered:,} windows, which "
+      "hold no signal, or have another packet rate or bandwidth than the training data."
+    )
+    return dataclasses.replace(answer, caveat=f"{caveat} {answer.caveat or ''}".strip())
