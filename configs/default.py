@@ -26,6 +26,7 @@ def get_config() -> ConfigDict:
   config.train.learning_rate = 3e-3
   config.train.schedule = "cosine"
   config.train.margin = 0.25
+  config.train.household_margin = 0.7
   config.train.keep = "last"
   config.calibration.folds = 4
   return config

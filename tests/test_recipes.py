@@ -8,6 +8,7 @@ import pytest
 import wipid_jax
 from tests.runs import toy_dataset
 from wipid_jax import Config, WipidError, load_config
+from wipid_jax.models import Model
 from wipid_jax.recipes import named_configs
 
 
@@ -53,3 +54,8 @@ def test_a_bad_file_is_named_with_its_fault(tmp_path, source, message):
   (tmp_path / "mine.py").write_text(source)
   with pytest.raises(WipidError, match=f"mine.py.*{message}"):
     load_config(tmp_path / "mine.py")
+
+
+@pytest.mark.parametrize(("people", "margin"), [(2, 0.7), (5, 0.7), (6, 0.25)])
+def test_a_household_gets_the_wider_margin(people, margin):
+  assert Model.of(load_config("default"), people).network.head.margin == margin

@@ -11,6 +11,8 @@ from typing import Any, Literal, get_args, get_origin
 from wipid_jax.errors import WipidError
 
 DEFAULT_FALSE_ACCEPT_RATE = 0.05
+# With fewer, a model of some of the people is too unlike the model of all.
+FEWEST_TO_CROSS_FIT = 6
 DEFAULT_BAUD = 921_600
 
 
@@ -252,6 +254,13 @@ class TrainConfig(_Section):
   weight_decay: float = _setting(0.0, "AdamW's.")
   margin: float = _setting(
     0.0, "By how much the right person's cosine must lead; for the cosine head.", 0, 1
+  )
+  household_margin: float = _setting(
+    0.0,
+    "The least margin for fewer than six people. It draws each one's windows together, "
+    "so that more of them pass the threshold for strangers.",
+    0,
+    1,
   )
   reconstruction_weight: float = _setting(
     1.0, "The weight of the autoencoder's mean squared error."

@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from wipid_jax.config import Config, InputConfig, ModelConfig, Own
+from wipid_jax.config import FEWEST_TO_CROSS_FIT, Config, InputConfig, ModelConfig, Own
 from wipid_jax.data import Batch, Needs
 from wipid_jax.errors import WipidError
 from wipid_jax.models import closed_form, frontends, gait, peers, warping
@@ -67,7 +67,8 @@ class Model:
           "Use a recipe such as default."
         )
       return cls(None, _CLOSED_FORMS[model.name](frontend), 1.0)
-    head = head_of(model.head, people, config.train.margin)
+    least = config.train.household_margin if people < FEWEST_TO_CROSS_FIT else 0
+    head = head_of(model.head, people, max(config.train.margin, least))
     # The statistics are of every packet, as it came.
     plain = InputConfig(config.input.frontend, config.input.normalise_gain, smoothing=1)
     return cls(

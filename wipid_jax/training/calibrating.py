@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from wipid_jax import devices
-from wipid_jax.config import STATISTICS
+from wipid_jax.config import FEWEST_TO_CROSS_FIT, STATISTICS
 from wipid_jax.data import Span, Windows, seen
 from wipid_jax.identity.calibration import (
   Calibration,
@@ -25,8 +25,6 @@ from wipid_jax.identity.stored import weights_hash
 from wipid_jax.models import Variables
 from wipid_jax.training.loop import Job
 
-# With fewer, a model of some of them is too unlike the model of all.
-_FEWEST_TO_CROSS_FIT = 6
 _FEWEST_TO_MEASURE_LEEWAY, _MOST_LEEWAY = 4, 1.5
 _MOST_PROBES = 2048
 
@@ -117,7 +115,7 @@ def calibrate(
   gallery = embedded.gallery()
   calibration, people = embedded.calibration(gallery), len(gallery.people)
   count = min(job.config.calibration.folds, people)
-  if count == 1 or people < _FEWEST_TO_CROSS_FIT:
+  if count == 1 or people < FEWEST_TO_CROSS_FIT:
     return gallery, _without_strangers(job, calibration)
   group = np.random.default_rng(job.seed).permutation(people) % count
   folds = (

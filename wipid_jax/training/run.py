@@ -25,6 +25,7 @@ _RETUNED: tuple[dict[str, tuple[Any, Any]], ...] = (
   {"train.average": (False, True)},
   {
     "train.weight_decay": (0.05, 0.0),
+    "train.household_margin": (0.0, 0.7),
     "augment.offset": (0.1, 0.0),
     "train.epochs": (25, 50),
     "model.autoencoder": ("residual", "none"),
