@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+import wipid_jax
 from tests.capture.samples import MAC, esp32_row, esp32_values, random_csi
 from wipid_jax.errors import WipidError
 
@@ -182,3 +183,16 @@ def test_rows_that_a_serial_link_shifted_are_mended_or_left_out(read):
 def test_a_table_can_keep_one_transmitter(read):
   text = table(TIME, [MAC, "02:00:00:00:00:01"] * 6, FLAT).encode()
   assert_allclose(read(text, sender=MAC).amplitude, AMPLITUDE[::2], 1e-6)
+
+
+@pytest.mark.parametrize("end", ["", ","])
+def test_a_row_with_a_cell_more_or_less_is_damaged(tmp_path, end):
+  values = np.random.default_rng(0).uniform(5, 25, (12, 90)).round(2)
+  rows = [list(map(str, row)) for row in values]
+  rows[3].insert(40, "7")
+  del rows[8][40]
+  (path := tmp_path / "a.csv").write_text(
+    "".join(f"{','.join(r)}{end}\n" for r in rows)
+  )
+  found = wipid_jax.read_capture(path).amplitude.reshape(-1, 90)
+  np.testing.assert_allclose(found, np.delete(values, [3, 8], axis=0), rtol=1e-6)

@@ -73,15 +73,10 @@ def starts_with_header(data: bytes) -> bool:
   """A shortcut for the usual log, where `find_headers` would find one at 0."""
   if len(data) < HEADER.itemsize:
     return False
-  length, code, *_, nrx, ntx, _, _, _, _, size, _ = np.frombuffer(
-    data, HEADER, 1
-  ).item()
-  sizes = length - HEADER.itemsize + 2, size
-  return (
-    code == CSI_CODE
-    and {nrx, ntx} <= {1, 2, 3}
-    and set(sizes) == {matrix_size(nrx, ntx).item()}
-  )
+  (header,) = np.frombuffer(data, HEADER, 1)
+  nrx, ntx, size = (int(header[name]) for name in ("nrx", "ntx", "matrix_size"))
+  fits = size == matrix_size(nrx, ntx) == int(header["length"]) + 2 - HEADER.itemsize
+  return bool(fits and header["code"] == CSI_CODE and {nrx, ntx} <= {1, 2, 3})
 
 
 def find_headers(buffer: bytearray) -> Records:

@@ -161,7 +161,7 @@ class TableDecoder:
       i for i, cell in enumerate(sample[-1]) if text.address(cell) is not None
     )
     self._sender = next(addresses, None)
-    self._plain = [delimiter.encode() * n for n in (self._width - 1, self._width)]
+    self._plain = delimiter.encode() * (self._width - 1)
     is_whole = [
       all(map(_SHORT_INTEGER.fullmatch, each)) for each in zip(*sample[:3], strict=True)
     ]
@@ -193,7 +193,8 @@ class TableDecoder:
 
   def _is_plain(self, line: str) -> bool:
     """Whether it holds a number for each column, and nothing else."""
-    return line.encode().translate(None, b"0123456789+-.eE") in self._plain
+    cells = line.removesuffix(self._delimiter).encode()
+    return cells.translate(None, b"0123456789+-.eE") == self._plain
 
   def _rows(self, lines: list[str], skipped: Tally, is_plain: bool) -> _Rows:
     if is_plain and (rows := self._at_once(lines)):

@@ -14,7 +14,7 @@ from wipid_jax.models import forms
 _LECUN = nn.initializers.lecun_normal()
 _MOMENTUM = 0.9
 # The last layer of a residual branch starts at zero, so that a deep network starts as a
-# shallow one. Otherwise the paper's learns slowly at its rate, and learns by heart.
+# shallow one. Otherwise it learns slowly at the paper's rate, and overfits.
 SILENT = nn.initializers.zeros
 
 
@@ -71,10 +71,9 @@ class BatchNorm(nn.Module):
     if train:
       mean = wide.mean(axes)
       var = jnp.maximum(jnp.square(wide).mean(axes) - mean**2, 0)
-      for usual, now in (
-        () if self.is_initializing() else ((usual_mean, mean), (usual_var, var))
-      ):
-        usual.value = _MOMENTUM * usual.value + (1 - _MOMENTUM) * now
+    if train and not self.is_initializing():
+      usual_mean.value = _MOMENTUM * usual_mean.value + (1 - _MOMENTUM) * mean
+      usual_var.value = _MOMENTUM * usual_var.value + (1 - _MOMENTUM) * var
     scale = self.param("scale", self.scale_init, shape) * jax.lax.rsqrt(var + 1e-5)
     shift = self.param("bias", nn.initializers.zeros, shape) - mean * scale
     return (wide * scale + shift).astype(x.dtype)
