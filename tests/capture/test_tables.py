@@ -196,3 +196,22 @@ def test_a_row_with_a_cell_more_or_less_is_damaged(tmp_path, end):
   )
   found = wipid_jax.read_capture(path).amplitude.reshape(-1, 90)
   np.testing.assert_allclose(found, np.delete(values, [3, 8], axis=0), rtol=1e-6)
+
+
+@pytest.mark.parametrize("marks", [",.", ".,", " ,"])
+def test_a_unix_time_with_grouped_digits_is_the_clock(tmp_path, marks):
+  values = np.random.default_rng(0).integers(5, 25, (12, 90))
+  times = [
+    f"{1.7e9 + n / 8:,}".translate(str.maketrans(",.", marks)) for n in range(12)
+  ]
+  rows = [";".join([*map(str, row), t]) for row, t in zip(values, times, strict=True)]
+  (path := tmp_path / "a.csv").write_text("\n".join(rows))
+  np.testing.assert_allclose(wipid_jax.read_capture(path).time, np.arange(12) / 8)
+
+
+def test_a_header_that_starts_with_the_tag_still_names_the_clock(real_data, tmp_path):
+  source = real_data / "captures" / "esp32" / "csikit_example_data.csv"
+  rows = [",".join(line.split(",")[::-1]) for line in source.read_text().splitlines()]
+  (path := tmp_path / "a.csv").write_text("\n".join(rows))
+  expected = wipid_jax.read_capture(source).time
+  np.testing.assert_array_equal(wipid_jax.read_capture(path).time, expected)

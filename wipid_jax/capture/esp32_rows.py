@@ -83,11 +83,13 @@ class Parser:
     self, plain: str, line: str, around: str, pattern: bytes
   ) -> Row | str:
     if not (found := _values(plain)):
-      if _PART_OF_A_ROW.search(plain):
-        return DAMAGED
-      if len(names := _cells(plain)) > 1 and (columns := text.time_columns(names)):
+      is_part = _PART_OF_A_ROW.search(plain)
+      # A header may start with the tag too, but has no numbers.
+      names = [] if is_part and re.search(r"\d\d", plain) else _cells(plain)
+      if len(names) > 1 and (columns := text.time_columns(names)):
         self._names, self._time_columns, self._layouts = names, columns, {}
-      return NO_CSI
+        return NO_CSI
+      return DAMAGED if is_part else NO_CSI
     values, (first, last) = found
     # A row that was cut short may run into the next, and a whole row may be one cell.
     start, spliced = plain.rfind(TAG, 0, first), plain.count(TAG) + plain.count("[") > 2

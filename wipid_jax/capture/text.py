@@ -16,6 +16,7 @@ from wipid_jax.capture.packets import DAMAGED, Tally
 _TIME_NAME = re.compile(r"time|stamp|date|millis|micros|^(t|ts|ms|us|secs?|seconds)$")
 _COUNTER_NAME = re.compile(r"(local|esp).?time|timestamp_low")
 _TIME_OF_DAY = re.compile(r"(?:^| )(?:(\d\d?):)?(\d\d):(\d\d(?:\.\d+)?)$")
+_GROUPED_UNIX_TIME = re.compile(r"([1-3](?:[. ]\d{3}){3})((?:[. ]\d+)*)")
 _MAC = re.compile(rf"({MAC_PATTERN})[\"' ]*$")
 _NUMPY_SCALAR = re.compile(r"np\.\w+\(([^()]*)\)")
 _LIST = re.compile(r"\[[^\[\]]*\]")
@@ -68,6 +69,8 @@ def number(cell: str) -> complex:
 def moment(cell: str) -> float:
   """A date or a time of day in seconds, or a number as it is. NaN if it is none."""
   cell = cell.strip(" \"'[]").replace(",", ".")
+  if match := _GROUPED_UNIX_TIME.fullmatch(cell):
+    return float(".".join(re.sub(r"\D", "", part) for part in match.groups()))
   if ":" not in cell:
     value = number(cell).real
     return value if abs(value) < 1e20 else math.nan
