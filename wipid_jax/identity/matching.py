@@ -137,7 +137,7 @@ class Matcher:
       eligible = gallery.owners == gallery.index(claim)
       thresholds = self._thresholds_among(eligible)
     # Averaging raises a stranger's cosine too, by as much as the windows disagree.
-    raised = (length + 1e-9) / (np.linalg.norm(total) + 1e-9)
+    raised = max(length / (float(np.linalg.norm(total)) + 1e-9), 1)
     thresholds = np.minimum(thresholds * raised, 1)
     own, best = np.where(eligible, cosines, -np.inf).argmax(), cosines.argmax()
     passes = (cosines > thresholds) & (cosines == cosines[best])
