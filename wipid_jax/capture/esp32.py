@@ -32,9 +32,14 @@ _MAC = re.compile(MAC_PATTERN)
 
 def recognise(head: bytes) -> "Esp32Decoder | None":
   """A decoder for the commonest kind of row in `head`, if it has any, sound or not."""
-  lines, _ = text.Lines(_LONGEST_LINE).split(head, final=True)
+  # Rows in brackets or with the tag, maybe in UTF-16, can follow any boot messages.
+  is_marked = b"]" in head or b"\0" in head or TAG.encode() in head
+  searched = head if is_marked else head[: 1 << 16]
+  lines, _ = text.Lines(_LONGEST_LINE).split(searched, final=searched == head)
   later = (line for line in lines[_SAMPLED_LINES:] if "]" in line or TAG in line)
   sample = [*lines[:_SAMPLED_LINES], *itertools.islice(later, _SAMPLED_LINES)]
+  if not any("]" in text.with_plain_lists(line) or TAG in line for line in sample):
+    return None
   parser = Parser()
   rows = [row for row in map(parser.parse, sample) if isinstance(row, Row)]
   sized = [each for each in matrices(rows) if each[1].shape[1] in esp32_fields.SIZES]

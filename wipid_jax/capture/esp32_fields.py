@@ -107,11 +107,11 @@ def carriers(rows: np.ndarray, quirks: Quirks) -> tuple[list[Carriers], np.ndarr
   found = []
   for chosen, bins in _orders(rows, used):
     if (own := np.flatnonzero(chosen & filled)).size:
-      csi = as_complex(rows[own].take(np.c_[2 * bins, 2 * bins + 1].ravel(), axis=1))
+      csi = as_complex(rows if len(own) == len(rows) else rows[own])[:, bins]
       lost = np.isnan(csi).any(axis=1) if quirks.mangled else np.zeros(len(own), bool)
       reasons[own] = ""
       reasons[own[lost]] = SHIFTED
-      found.append(Carriers(own[~lost], csi[~lost]))
+      found.append(Carriers(own[~lost], csi[~lost] if lost.any() else csi))
   return found, reasons
 
 

@@ -72,7 +72,8 @@ class Matrices:
     skipped = Tally()
     for reason, count in collections.Counter(reasons[reasons != ""]).items():
       skipped.add(reason, count, count * size)
-    return dataclasses.replace(capture[reasons == ""], skipped=skipped)
+    kept = capture[reasons == ""] if skipped else capture
+    return dataclasses.replace(kept, skipped=skipped)
 
   def _esp32(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The CSI `[P, 1, carriers]`, and why each row has none, or ""."""

@@ -11,7 +11,6 @@ import statistics
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.lib.recfunctions import structured_to_unstructured
 
 from wipid_jax.capture import columns, text
 from wipid_jax.capture.axes import arrange, infer_row
@@ -81,8 +80,14 @@ def recognise(head: bytes, options: ReadOptions, fewest: int) -> "TableDecoder |
   lines = [line for line in lines if len(line) >= 2 * columns.FEWEST_VALUES]
   lines = lines[:_SAMPLED_LINES]
   probes = lines[:: len(lines) // 10 + 1]
-  delimiter = max(_DELIMITERS, key=lambda d: sum(_count(_cells(p, d)) for p in probes))
-  headers, rows = [], []
+  has_lists = any("[" in text.with_plain_lists(probe) for probe in probes)
+  marks = [d for d in _DELIMITERS if has_lists or any(d in p for p in probes)] or [","]
+  delimiter = (
+    max(marks, key=lambda d: sum(_count(_cells(p, d)) for p in probes))
+    if marks[1:]
+    else marks[0]
+  )
+  headers, rows, parsed = [], [], []
   for cells in (
     _cells(line, delimiter) for line in [t for t in titles if t not in lines] + lines
   ):
@@ -90,14 +95,16 @@ def recognise(head: bytes, options: ReadOptions, fewest: int) -> "TableDecoder |
       headers.append(cells)
     elif np.isfinite(numbers).sum() >= columns.FEWEST_VALUES:
       rows.append(cells)
+      parsed.append(numbers)
   if not rows:
     return None
   width = statistics.mode(sorted(map(len, rows), reverse=True))
   rows = [row for row in rows if len(row) == width]
+  parsed = [row for row in parsed if len(row) == width]
   if len(rows) < fewest:
     return None
   names = next(filter(None, (_stretched(header, width) for header in headers)), [])
-  return TableDecoder(delimiter, rows, names, options)
+  return TableDecoder(delimiter, rows, parsed, names, options)
 
 
 def _stretched(header: list[str], width: int) -> list[str]:
@@ -128,18 +135,22 @@ class _Rows(NamedTuple):
 
 
 class TableDecoder:
-  """Decodes rows that are like those of `sample`. `names` is their header, if any."""
+  """Decodes rows that are like those of `sample`.
+
+  `parsed` holds those rows' numbers, and `names` their header, if any.
+  """
 
   def __init__(
     self,
     delimiter: str,
     sample: list[list[str]],
+    parsed: list[np.ndarray],
     names: list[str],
     options: ReadOptions,
   ) -> None:
     self._delimiter, self._width = delimiter, len(sample[0])
     self._lines = text.Lines(_LONGEST_LINE)
-    numbers = np.array([_numbers(row) for row in sample])
+    numbers = np.array(parsed)
     self._values = columns.value_columns(numbers, names, options.columns)
     self._complex = len(self._values) == 2 or np.iscomplexobj(numbers)
     self._axes = options.axes or infer_row(self._select(numbers))
@@ -165,7 +176,8 @@ class TableDecoder:
     is_whole = [
       all(map(_SHORT_INTEGER.fullmatch, each)) for each in zip(*sample[:3], strict=True)
     ]
-    self._record = np.dtype([("", "i4" if whole else "f8") for whole in is_whole])
+    runs = [(whole, len([*run])) for whole, run in itertools.groupby(is_whole)]
+    self._record = np.dtype([("", "i4" if whole else "f8", (n,)) for whole, n in runs])
 
   def feed(self, chunk: bytes) -> Capture:
     return self._decode(*self._lines.split(chunk))
@@ -215,8 +227,9 @@ class TableDecoder:
     except ValueError:
       return None
     times = np.zeros(len(lines)) if self._time is None else numbers[:, self._time]
-    counts_up = np.count_nonzero(numbers[:, 1:] == numbers[:, :-1] + 1, axis=1)
-    if counts_up.max() > 0.8 * self._width or not (abs(times) < 1e20).all():
+    middle = numbers[:, self._width // 2 - 4 : self._width // 2 + 4]
+    counts_up = np.count_nonzero(middle[:, 1:] == middle[:, :-1] + 1, axis=1).max() > 5
+    if counts_up or not (abs(times) < 1e20).all():
       return None
     return _Rows(numbers, times, np.zeros(len(lines), np.int64))
 
@@ -226,7 +239,8 @@ class TableDecoder:
       np.loadtxt, lines, delimiter=self._delimiter, usecols=range(self._width)
     )
     with contextlib.suppress(ValueError):
-      return structured_to_unstructured(parse(self._record, ndmin=1), float)
+      runs = parse(self._record, ndmin=1)
+      return np.hstack([runs[name] for name in runs.dtype.names], dtype=float)
     return parse(ndmin=2)
 
   def _row(self, cells: list[str]) -> tuple[np.ndarray, float] | str:
