@@ -44,9 +44,20 @@ def computing_in(dtype: str) -> Iterator[str]:
 def pointwise(x: jax.Array, kernel: jax.Array, axes: Any, **options: Any) -> jax.Array:
   """The `lax.dot_general` of a dense layer."""
   if _rounds_operands.value:
-    x, kernel = x.astype(jnp.bfloat16), kernel.astype(jnp.bfloat16)
-    options["preferred_element_type"] = jnp.float32
+    return _rounded_product(x, kernel)
   return lax.dot_general(x, kernel, axes, **options)
+
+
+@jax.custom_jvp
+def _rounded_product(x: jax.Array, kernel: jax.Array) -> jax.Array:
+  x, kernel = x.astype(jnp.bfloat16), kernel.astype(jnp.bfloat16)
+  return jnp.matmul(x, kernel, preferred_element_type=jnp.float32)
+
+
+# Gradients stay in float32: XLA has no fast bfloat16 product of a transposed operand.
+_rounded_product.defjvps(
+  lambda dx, _, x, kernel: dx @ kernel, lambda dkernel, _, x, kernel: x @ dkernel
+)
 
 
 def _chosen(x: jax.Array, kernel: jax.Array, *, stock: Form, cpu: Form) -> jax.Array:
