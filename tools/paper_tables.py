@@ -18,6 +18,7 @@ from wipid_jax.evaluation.tables import comparison_headline, signed_lead
 
 SPLIT = flags.DEFINE_enum("split", None, SPLIT_KINDS, "By default the hardest.")
 SIZES = flags.DEFINE_list("sizes", "20,40,60", "Table 6: training windows a person.")
+POOLING = flags.DEFINE_bool("pooling", True, "Whether to run Table 7.")
 EPOCHS = flags.DEFINE_integer("epochs", 80, "The paper's is 80.")
 
 MODELS = {
@@ -86,26 +87,28 @@ def claims_table(varied, sizes, rows):
     "WiPID beats the other networks": others["Model"],
     "More training data helps every model": zip(every, few[0], strict=True),
     "WiPID is best with little data": [(own[-1], p) for own in few for p in own[:-1]],
-    "Deviation pooling is best": others["Pooling"],
+    "Deviation pooling is best": others.get("Pooling"),
     "Three stages beat one and two": others["N"][:2],
     "Three stages beat four and five": others["N"][2:],
   }
   lines = [
     [claim, verdict([(rows[a], rows[b]) for a, b in pairs])]
     for claim, pairs in claims.items()
+    if pairs
   ]
   return table(["The paper's claim", "On this data"], lines)
 
 
 def comparisons():
   """The configs of Tables 5, 7 and 8, by what each varies."""
-  return {
+  found = {
     "Model": {label: recipe(name) for label, name in MODELS.items()},
     "Pooling": {
       pool: recipe(model__fusion_pool=pool) for pool in ("mean", "max", "std")
     },
     "N": {str(count): recipe(model__stages=count) for count in range(1, 6)},
   }
+  return {key: own for key, own in found.items() if POOLING.value or key != "Pooling"}
 
 
 def training_sizes():
@@ -155,7 +158,7 @@ def size_table(sizes, rows):
 
 def plot(compared, sizes, rows):
   figure = Figure((14.5, 3.2), layout="constrained")
-  models, size, *others = figure.subplots(1, 4, sharey=True)
+  models, size, *others = figure.subplots(1, len(compared) + 1, sharey=True)
   for axes, (varied, configs) in zip([models, *others], compared.items(), strict=True):
     ours = [rows[config].closed_set.accuracy for config in configs.values()]
     axes.bar(list(configs), ours, label="this data")
@@ -184,14 +187,13 @@ def main():
     experiments.each(functools.partial(train_only, work), wanted[1:])
   comparison = work(wanted)
   rows = dict(zip(wanted, comparison.results, strict=True))
-  five, seven, eight = (comparison_table(*item, rows) for item in varied.items())
+  five, *later = (comparison_table(*item, rows) for item in varied.items())
   parts = [
     comparison_headline(comparison),
     claims_table(varied, sizes, rows),
     five,
     size_table(sizes, rows),
-    seven,
-    eight,
+    *later,
   ]
   experiments.publish("tables.md", "\n\n".join(parts))
   plot(varied, sizes, rows).savefig(

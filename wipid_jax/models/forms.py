@@ -30,14 +30,15 @@ _rounds_operands = jax.make_user_context(default_value=False)
 
 
 @contextlib.contextmanager
-def computing_in(dtype: str) -> Iterator[str]:
+def computing_in(dtype: str, *, train: bool) -> Iterator[str]:
   """For the layers called inside. It yields the type that their input must have.
 
   A CPU has bfloat16 instructions for matrix products alone, and emulates all else. So
   there features stay in float32, and only the operands of `pointwise` are rounded.
+  Even that doubles the time of a training step, so it is for evaluation alone.
   """
   emulated = dtype == "bfloat16" and devices.on_cpu()
-  with _rounds_operands(emulated):
+  with _rounds_operands(emulated and not train):
     yield "float32" if emulated else dtype
 
 

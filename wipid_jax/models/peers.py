@@ -24,7 +24,7 @@ class Peer(nn.Module):
 
   @nn.compact
   def __call__(self, x: jax.Array, *, train: bool) -> jax.Array:
-    with forms.computing_in(self.config.dtype) as dtype:
+    with forms.computing_in(self.config.dtype, train=train) as dtype:
       return self.embed(x.astype(dtype), train).astype(jnp.float32)
 
   def embed(self, x: jax.Array, train: bool) -> jax.Array:

@@ -28,7 +28,7 @@ class WiPIDEncoder(nn.Module):
   def encode(self, x: jax.Array, *, train: bool) -> tuple[jax.Array, jax.Array | None]:
     """The embedding, and the autoencoder's version of `x` if there is one."""
     config = self.config
-    with forms.computing_in(config.dtype) as dtype:
+    with forms.computing_in(config.dtype, train=train) as dtype:
       x, reconstruction = self._features(x.astype(dtype), train)
     if config.head == "linear":
       return x.mean(axis=1), reconstruction
