@@ -2,12 +2,10 @@
 
 from ml_collections import ConfigDict
 
-from wipid_jax.recipes import base_config
+from wipid_jax.configs import wiwho
 
 
 def get_config() -> ConfigDict:
-  config = base_config()
+  config = wiwho.get_config()
   config.input.frontend = "wavelets"
-  config.input.smoothing = 1
-  config.model.name = "dtw"
   return config

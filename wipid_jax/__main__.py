@@ -26,7 +26,7 @@ def main() -> None:
     signal.signal(signal.SIGINT, interrupt)
   sys.unraisablehook = ignored
   # Imports make many objects that last. Searching them for garbage, as they are made
-  # and again at the exit, takes a fifth of a short command.
+  # and again at the exit, slows a short command.
   gc.set_threshold(200_000)
   try:
     from wipid_jax.cli.main import main as run

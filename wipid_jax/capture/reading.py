@@ -48,7 +48,7 @@ def _pieces(path: Path, options: ReadOptions) -> Iterator[Capture]:
   if not stat.S_ISREG(mode):  # Opening a pipe could wait for ever.
     raise NotACapture("It is a pipe or a device. Save the capture to a file first.")
   with path.open("rb") as file:
-    # Asking for more than a small file holds costs a tenth of its decoding.
+    # Asking for more than a small file holds slows its reading.
     head = file.read(min(status.st_size + 1, CHUNK_BYTES))
     if kind := containers.recognise(head):
       yield from arrays.stream_array(path, kind, options)

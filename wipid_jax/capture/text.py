@@ -5,7 +5,6 @@ import functools
 import math
 import re
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import webencodings
@@ -46,13 +45,12 @@ class Lines:
     return list(filter(None, lines)), skipped
 
 
-def numbers(lines: Sequence[str], delimiter: str | None = None) -> np.ndarray:
+def numbers(lines: Sequence[str]) -> np.ndarray:
   """Lines of equally many numbers as `[P, V]`, at once. Others raise a ValueError."""
-  options: dict[str, Any] = {"delimiter": delimiter, "comments": None, "ndmin": 2}
   try:  # Most are a radio's own values, which parse three times as fast.
-    return np.loadtxt(lines, np.int16, **options)
+    return np.loadtxt(lines, np.int16, comments=None, ndmin=2)
   except ValueError:
-    return np.loadtxt(lines, float, **options)
+    return np.loadtxt(lines, float, comments=None, ndmin=2)
 
 
 def number(cell: str) -> complex:

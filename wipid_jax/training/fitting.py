@@ -20,9 +20,8 @@ from wipid_jax.training.feed import Feed, Feeder, gathered
 
 # Whitening leaves directions with under this share of the average variance small.
 _WHITENING_FLOOR = 0.1
-_PACKETS_FOR_COVARIANCE = (
-  100_000  # Of the whole dataset, so that folds share a compilation.
-)
+# Of the whole dataset, so that folds share a compilation.
+_PACKETS_FOR_COVARIANCE = 100_000
 
 
 def fit_closed_form(
