@@ -3,7 +3,7 @@
     python -m tools.strangers --data=PUBLIC --workdir=DIR [--recipe=lda] [--jobs=2]
 
 PUBLIC holds the folders wiper81, still5, days5, walk3 and walk22. docs/results.md
-describes the protocols. Nothing but a run's own calibration sets a threshold.
+describes the protocols.
 """
 
 import collections
@@ -17,10 +17,12 @@ import numpy as np
 from absl import flags
 
 import wipid_jax
-from tools import experiments
+from tools import experiments, trials
 from wipid_jax.capture import ReadOptions
 from wipid_jax.cli import runtime
-from wipid_jax.identity.visit import STEPS_PER_WINDOW, Visit
+from wipid_jax.data import Reading
+from wipid_jax.identity import standalone
+from wipid_jax.identity.visit import STEPS_PER_WINDOW
 from wipid_jax.ingest.convert import convert
 
 RECIPE = flags.DEFINE_string("recipe", "default", "A recipe's name or file.")
@@ -34,6 +36,8 @@ SOURCES = {
   "walk3": ("walk3/people", {}),
   "walk22": ("walk22", {"options": ReadOptions(key="csi", axes="T,S")}),
 }
+FEW_WINDOWS = 3  # About 6 s of Wi-PER81.
+SHORT_ROWS = {f"New day, a gallery of {size} from 6 s": size for size in (1, 2)}
 HOUSEHOLDS = {"still5": (2, 3), "days5": (2, 3), "walk3": (2,), "walk22": (2, 3, 5)}
 
 
@@ -61,15 +65,6 @@ def open_source(public, workdir, source):
   return wipid_jax.Dataset.open(folder)
 
 
-def draw(people, size, count):
-  """`count` different groups, or all that there are."""
-  random = np.random.default_rng([size, len(people)])
-  drawn = (
-    sorted(random.choice(people, size, replace=False).tolist()) for _ in range(999)
-  )
-  return list(dict.fromkeys(map(tuple, drawn)))[:count]
-
-
 def wiper_cases(dataset, draws, galleries=50):
   dates = collections.defaultdict(list)
   for segment in dataset.segments:
@@ -80,9 +75,11 @@ def wiper_cases(dataset, draws, galleries=50):
   for date, people in dates.items():
     others = tuple(name for name in dataset.people if name not in people)
     drawn = {
-      f"New day, a gallery of {size}": draw(people, size, galleries)
+      f"New day, a gallery of {size}": trials.draw(people, size, galleries)
       for size in (1, 2, 3, 5, 10)
     }
+    for row, size in SHORT_ROWS.items():
+      drawn[row] = trials.draw(people, size, galleries)
     yield Case("Wi-PER81", date, others, drawn, tuple(people))
   for fold in range(5):
     role = {name: (int(name) - fold) % 5 for name in dataset.people}
@@ -93,14 +90,14 @@ def wiper_cases(dataset, draws, galleries=50):
     row = "Open set, a fifth enrolled"
     yield Case("Wi-PER81", str(fold), trained, {row: [enrolled]}, probed)
   for size, (date, people) in itertools.product((2, 3, 5), dates.items()):
-    for household in draw(people, size, draws):
+    for household in trials.draw(people, size, draws):
       row = f"Households of {size}, Wi-PER81"
       yield Case("Wi-PER81", date, household, {row: [None]}, tuple(people))
 
 
 def household_cases(source, dataset, draws):
   for size in HOUSEHOLDS[source]:
-    for household in draw(dataset.people, size, draws):
+    for household in trials.draw(dataset.people, size, draws):
       row = f"Households from {source}"
       yield Case(source, str(size), household, {row: [None]}, dataset.people)
 
@@ -111,31 +108,6 @@ def sliding(identifier, dataset, spans):
   steps = np.arange((stop - first - length) * STEPS_PER_WINDOW // length + 1)
   start = first + steps * length // STEPS_PER_WINDOW
   return identifier.embed(dataset.cut(start))
-
-
-def is_ever_named(matcher, embeddings):
-  visit, passes = Visit(), matcher.reach(matcher.cosines(embeddings)) < 1
-  for embedding, named in zip(embeddings, passes, strict=True):
-    visit.add(embedding)
-    if named and visit.confirms(matcher):
-      return True
-  return False
-
-
-def shares(matcher, visits):
-  """Strangers' windows named, own windows named rightly, strangers' visits named."""
-  strangers, own, stays = [], [], []
-  for person, embeddings in visits:
-    cosines = matcher.cosines(embeddings[::STEPS_PER_WINDOW])
-    named = matcher.reach(cosines) < 1
-    if person in matcher.gallery.people:
-      own += list(
-        named & (np.array(matcher.gallery.names)[cosines.argmax(1)] == person)
-      )
-    else:
-      strangers += list(named)
-      stays.append(is_ever_named(matcher, embeddings))
-  return np.mean(strangers), np.mean(own), np.mean(stays)
 
 
 def split_of(dataset, case):
@@ -156,17 +128,17 @@ def visits_of(identifier, dataset, split, case):
   ]
 
 
-def measure(workdir, recipe, rate, case):
-  """`shares` for each row, as a mean over its galleries."""
+def with_a_run(workdir, recipe, case):
+  """The trials of a case, with a model that is trained for it."""
   runtime.start()
   dataset = wipid_jax.Dataset.open(Path(workdir, "data", case.source))
   split = split_of(dataset, case)
-  given, kind = split.kind == "given", split.kind
   segments = tuple(s for s in dataset.segments if s.part in ("", "train"))
   known = dataclasses.replace(dataset, segments=segments).select(case.trained)
   name = f"{case.source}-{case.part}-{len(case.trained)}-{'-'.join(case.trained[:5])}"
   folder = Path(workdir, Path(recipe).stem, name)
-  identifier = wipid_jax.train(known, folder, recipe, split="none" if given else kind)
+  kind = "none" if split.kind == "given" else split.kind
+  identifier = wipid_jax.train(known, folder, recipe, split=kind)
   visits = visits_of(identifier, dataset, split, case)
 
   @functools.cache
@@ -175,56 +147,89 @@ def measure(workdir, recipe, rate, case):
     start = windows.start[windows.person == dataset.people.index(person)]
     return identifier.embed(dataset.cut(start))
 
-  def matcher(people):
-    gallery = identifier.gallery if people is None else identifier.new_gallery()
-    for person in people or ():
-      gallery = gallery.with_windows(person, first_file(person))
-    return identifier.matcher(gallery, rate)
+  found = []
+  for row, galleries in case.galleries.items():
+    for people in galleries:
+      gallery = identifier.gallery if people is None else identifier.new_gallery()
+      for person in people or ():
+        windows = first_file(person)[: FEW_WINDOWS if row in SHORT_ROWS else None]
+        gallery = gallery.with_windows(person, windows)
+      about = case.source, row, case.part
+      found.append(trials.Trial(*about, gallery, identifier.calibration, visits))
+  return found
 
-  return {
-    row: np.mean([shares(matcher(people), visits) for people in galleries], axis=0)
-    for row, galleries in case.galleries.items()
-  }
+
+def without_a_run(workdir, case):
+  """The trial of a household that enrols what a run would be fitted on."""
+  dataset = wipid_jax.Dataset.open(Path(workdir, "data", case.source))
+  split = split_of(dataset, case)
+  sittings = collections.defaultdict(list)
+  for span in split.train + (() if split.kind == "given" else split.validation):
+    if (segment := dataset.segments[span.segment]).person in case.trained:
+      sittings[segment.session, segment.person].append(span)
+  example = wipid_jax.Capture.from_array(dataset.amplitude[: dataset.window])
+  gallery = standalone.start_gallery({"": example}, dataset.window, Reading())
+  model, sessions = standalone.embedder_for(gallery), sorted({s for s, _ in sittings})
+  for (session, person), spans in sorted(sittings.items()):
+    embeddings, day = model.embed(dataset.batch(spans)), sessions.index(session)
+    gallery = gallery.with_windows(person, embeddings, time=trials.noon_of(day))
+  [row], visits = case.galleries, visits_of(model, dataset, split, case)
+  return trials.Trial(case.source, row, case.part, gallery, model.calibration, visits)
 
 
-def tabulate(workdir, recipe, rate, cases, each=map):
-  """For each row, `shares` in each of its parts, `[parts, 3]`."""
-  work = functools.partial(measure, workdir, recipe, rate)
+def all_trials(public, workdir, recipe="default", draws=2):
+  """Those with a run, and those without."""
+  cases = list(wiper_cases(open_source(public, workdir, "Wi-PER81"), draws))
+  for source in HOUSEHOLDS:
+    cases += household_cases(source, open_source(public, workdir, source), draws)
+  trained = experiments.each(functools.partial(with_a_run, workdir, recipe), cases)
+  households = [case for case in cases if [None] in case.galleries.values()]
+  alone = [without_a_run(workdir, case) for case in households]
+  return list(itertools.chain(*trained)), alone
+
+
+def tabulate(found, rate=0.05):
+  """For each row, `trials.Shares` in each of its parts."""
   rows = collections.defaultdict(lambda: collections.defaultdict(list))
-  for case, found in zip(cases, each(work, cases), strict=True):
-    for row, figures in found.items():
-      rows[row][case.part].append(figures)
+  for trial in found:
+    rows[trial.row][trial.part].append(trials.measure(trial, rate))
   return {
-    row: np.array([np.mean(part, axis=0) for part in parts.values()])
+    row: [trials.Shares(*np.mean(part, axis=0)) for part in parts.values()]
     for row, parts in rows.items()
   }
 
 
-def main():
-  public, workdir, draws = (
-    experiments.DATA.value,
-    experiments.WORKDIR.value,
-    DRAWS.value,
-  )
-  cases = list(wiper_cases(open_source(public, workdir, "Wi-PER81"), draws))
-  for source in HOUSEHOLDS:
-    cases += household_cases(source, open_source(public, workdir, source), draws)
+def _table(found):
   lines = []
-  for row, parts in tabulate(
-    workdir, RECIPE.value, RATE.value, cases, experiments.each
-  ).items():
-    (strangers, own, stays), worst = parts.mean(axis=0), parts[:, 0].max()
-    lines.append(
-      [row, f"{strangers:.1%}", f"{worst:.1%}", f"{own:.2f}", f"{stays:.1%}"]
+  for row, parts in tabulate(found, RATE.value).items():
+    mean = trials.Shares(*np.mean(parts, axis=0))
+    worst = max(part.strangers_windows for part in parts)
+    strangers = (
+      mean.strangers_windows,
+      worst,
+      mean.strangers_visits,
+      mean.strangers_live,
     )
+    own = mean.own_windows, mean.own_visits
+    lines.append([row, *(f"{s:.1%}" for s in strangers), *(f"{s:.2f}" for s in own)])
   header = [
     "Protocol",
-    "Strangers named",
-    "In its worst part",
-    "Own people named",
-    "Strangers' visits named live",
+    "Strangers' windows named",
+    "In the worst part",
+    "Their visits",
+    "Their visits, live",
+    "Own people's windows named",
+    "Their visits",
   ]
-  experiments.publish("strangers.md", experiments.table(header, lines))
+  return experiments.table(header, lines)
+
+
+def main():
+  runtime.start()
+  where = experiments.DATA.value, experiments.WORKDIR.value
+  trained, alone = all_trials(*where, RECIPE.value, DRAWS.value)
+  text = f"With a run:\n\n{_table(trained)}\n\nWithout a run:\n\n{_table(alone)}"
+  experiments.publish("strangers.md", text)
 
 
 if __name__ == "__main__":

@@ -6,8 +6,8 @@ import jax
 import numpy as np
 
 from wipid_jax import Config, Dataset, Gallery, Identifier
-from wipid_jax.identity.calibration import Calibration
 from wipid_jax.identity.enrolment import Enrolment, Summary
+from wipid_jax.identity.rule import Calibration
 from wipid_jax.identity.stored import weights_hash
 from wipid_jax.models import Model
 from wipid_jax.models.model import abstract_batch
@@ -35,7 +35,7 @@ def untrained(config: Config, dataset: Dataset) -> Identifier:
     jax.device_put(variables),
     shape,
     random_gallery(weights_hash(variables), dataset.people, width),
-    Calibration(spread=0.2, separation=4.0, limit=1.5),
+    Calibration(separation=4.0),
     dataset.profile(),
     needs,
   )
@@ -43,7 +43,7 @@ def untrained(config: Config, dataset: Dataset) -> Identifier:
 
 def random_gallery(model: str, people: Sequence[str], width: int) -> Gallery:
   centroids = np.random.default_rng(0).normal(size=(len(people), width)).astype("f")
-  summaries = [Summary(10, 0.2, 10)] * len(people)
+  summaries = [Summary(10, 0.2)] * len(people)
   return Gallery(
     model, width, tuple(map(Enrolment.of_mean, people, centroids, summaries))
   )

@@ -18,12 +18,12 @@ if TYPE_CHECKING:
   from wipid_jax.errors import WipidError as WipidError
   from wipid_jax.evaluation.compare import compare as compare
   from wipid_jax.evaluation.evaluate import evaluate as evaluate
+  from wipid_jax.identity.enrolling import enroll as enroll
   from wipid_jax.identity.export import export as export
   from wipid_jax.identity.gallery import Gallery as Gallery
   from wipid_jax.identity.identifier import Identifier as Identifier
   from wipid_jax.identity.identifier import load as load
   from wipid_jax.identity.scoring import score as score
-  from wipid_jax.identity.standalone import enroll as enroll
   from wipid_jax.identity.standalone import load_gallery as load_gallery
   from wipid_jax.memory import tune_memory as tune_memory
   from wipid_jax.models import Outputs as Outputs
@@ -48,7 +48,7 @@ _HOMES = {
   "Identifier": "identity.identifier",
   "load": "identity.identifier",
   "score": "identity.scoring",
-  "enroll": "identity.standalone",
+  "enroll": "identity.enrolling",
   "load_gallery": "identity.standalone",
   "tune_memory": "memory",
   "Outputs": "models",

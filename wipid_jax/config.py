@@ -285,8 +285,8 @@ class CalibrationConfig(_Section):
 
   folds: int = _setting(
     2,
-    "Train so many times more, each without one group of the people, to see how they "
-    "score as strangers. With 1 the threshold is a stricter estimate.",
+    "For a model without whitened statistics: train so many times more, each without "
+    "one group of the people, to see how they score as strangers. 1 skips that.",
     1,
   )
 
@@ -368,7 +368,7 @@ ABOUT = {
   for section, values in vars(Config()).items()
   for field in dataclasses.fields(values)
 }
-# Whitened statistics alone. They show how far apart a few people lie.
+# Whitened statistics alone.
 STATISTICS = Config(InputConfig(normalise_gain=True), ModelConfig(statistics=1.0))
 # The linear baseline that stands beside every score.
 BASELINE = Config(

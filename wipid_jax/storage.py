@@ -43,13 +43,18 @@ def _held(draft: Path) -> Iterator[None]:
           path.unlink()
 
 
-@contextlib.contextmanager
-def _draft_in(folder: Path) -> Iterator[Path]:
-  """A free name. Drafts whose lock died with their writer are deleted first."""
-  folder.mkdir(parents=True, exist_ok=True)
+def delete_abandoned_drafts(folder: Path) -> None:
+  """Those whose lock died with their writer."""
   for abandoned in folder.glob(_DRAFT + "*[0-9a-f]"):
     with contextlib.suppress(OSError), _held(abandoned):  # A held lock raises one.
       pass
+
+
+@contextlib.contextmanager
+def _draft_in(folder: Path) -> Iterator[Path]:
+  """Yields a free name."""
+  folder.mkdir(parents=True, exist_ok=True)
+  delete_abandoned_drafts(folder)
   draft = folder / (_DRAFT + secrets.token_hex(8))
   with _held(draft):
     yield draft

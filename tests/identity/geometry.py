@@ -3,13 +3,16 @@
 import numpy as np
 
 from wipid_jax import Gallery
-from wipid_jax.identity.calibration import Calibration
 from wipid_jax.identity.enrolment import Enrolment, Summary
 from wipid_jax.identity.matching import Matcher
+from wipid_jax.identity.rule import Calibration, Rule
+
+# For people at right angles with a spread of 0.4, the limit is 0.4 for any visit.
+PLAIN = Calibration(separation=2.5, rule=Rule(limit=1, window_noise=0))
 
 
 def gallery_of(names, centroids, spread=0.4):
-  summaries = [Summary(9, spread, 9)] * len(names)
+  summaries = [Summary(9, each) for each in np.broadcast_to(spread, len(names))]
   enrolments = map(Enrolment.of_mean, names, np.asarray(centroids, float), summaries)
   return Gallery("", len(centroids[0]), tuple(enrolments))
 
@@ -19,8 +22,7 @@ def at_distance(distance):
   return np.array([1 - distance, 0, 0, np.sqrt(1 - (1 - distance) ** 2)])
 
 
-def matcher(centroids=None, **options):
-  """Of `a`, `b` and the empty room along three axes, with a threshold of 0.6."""
+def matcher(centroids=None, calibration=PLAIN, **options):
+  """Of `a`, the empty room and `b` along three axes, with a threshold of 0.6."""
   centroids = np.eye(4)[:3] if centroids is None else centroids
-  calibration = Calibration(0.4, separation=1.0, limit=1.0)
   return Matcher(gallery_of(("a", None, "b"), centroids), calibration, **options)

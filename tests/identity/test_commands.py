@@ -1,6 +1,7 @@
 """`wipid predict`, `enroll`, `people` and `forget` on Intel logs."""
 
 import datetime
+import functools
 
 import numpy as np
 import pytest
@@ -135,8 +136,19 @@ def test_another_model_can_neither_use_nor_change_a_gallery(
   assert (tmp_path / "home.gallery").read_bytes() == before
 
 
-def test_one_bad_file_enrols_nothing(enroll, new_log, tmp_path):
-  assert "too short" in enroll("--person=x", new_log(0), new_log(0, packets=9)).refusal
+@pytest.mark.parametrize("has_run", [True, False])
+def test_every_bad_file_is_named_and_nothing_is_enrolled(
+  enroll, wipid, gallery, new_log, tmp_path, has_run
+):
+  slow = write_log(tmp_path / "slow.dat", packets=400, rate=10)
+  files = new_log(0), new_log(0, 1), new_log(0, packets=9), slow, tmp_path / "lost.dat"
+  command = enroll if has_run else functools.partial(wipid, "enroll", gallery)
+  lines = command("--person=x", *files).refusal.splitlines()
+  causes = "is too short", "at 10 packets/s", "lost.dat", "Nothing was enrolled"
+  assert [cause in line for cause, line in zip(causes, lines, strict=True)] == [
+    True
+  ] * 4
+  assert "train" not in " ".join(lines).replace(str(tmp_path), "")
   assert not (tmp_path / "home.gallery").exists()
 
 
@@ -224,5 +236,8 @@ def test_the_empty_room_changes_nobodys_threshold(enroll, predict, gallery, new_
 
 def test_likely_mix_ups_get_a_note(enroll, new_log):
   enroll("--person=José", new_log(0), new_log(0, 1))
-  assert "unlike the earlier ones" in enroll("--person=José", new_log(3)).err
+  enroll("--person=Bo", *(new_log(3, n) for n in range(1, 6)))
+  assert (
+    "look like Bo. If they are not of José" in enroll("--person=José", new_log(3)).err
+  )
   assert "Jose and José count as different" in enroll("--person=Jose", new_log(1)).err

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from tests.runs import finish, python
+from tools.trials import noon_of
 from wipid_jax import Gallery, WipidError
 
 NOBODY = Gallery("model", 4)
@@ -45,10 +46,11 @@ def test_enrolling_in_parts_gives_the_mean_of_all_windows(tmp_path):
   assert (sorted(gallery.people), list(gallery.counts)) == (["a", "b"], [6, 6])
 
 
-def test_unlike_captures_get_their_own_centroid_and_leave_with_the_person():
+def test_each_day_gets_its_own_centroid_and_leaves_with_the_person():
   monday, tuesday, other = np.eye(4)[:3, None] + [[0, 0, 0, n / 9] for n in (-1, 0, 1)]
-  gallery = NOBODY.with_windows("a", monday).with_windows("b", other)
-  gallery = gallery.with_windows("a", tuesday).with_windows("a", monday + other / 10)
+  gallery = NOBODY.with_windows("a", monday, time=noon_of(0))
+  gallery = gallery.with_windows("a", monday + other / 10, time=noon_of(0) + 3600)
+  gallery = gallery.with_windows("a", tuesday, time=noon_of(1)).with_windows("b", other)
   assert (gallery.names, list(gallery.counts)) == (("a", "a", "b"), [6, 3, 3])
   np.testing.assert_allclose(
     gallery.centroids[:2], [[1, 0, 0.05, 0], [0, 1, 0, 0]], atol=1e-6
@@ -116,6 +118,14 @@ def test_forgetting_leaves_no_trace_even_after_a_killed_enrolment(tmp_path, wipi
   assert Gallery.open(path).people == ("stays",)
   assert centroid not in every_byte(tmp_path)
   assert b"leaves" not in every_byte(tmp_path)
+
+
+def test_forgetting_whoever_was_never_stored_deletes_their_draft(tmp_path, wipid):
+  enrol(tmp_path / "g", "stays")
+  finish(python("-c", ENROLLING, tmp_path / "g", "KILL"))
+  assert b"KILL" in every_byte(tmp_path)
+  assert wipid("forget", f"--gallery={tmp_path / 'g'}", "--person=KILL").refusal
+  assert b"KILL" not in every_byte(tmp_path)
 
 
 def test_forgetting_someone_absent_lists_who_is_there(tmp_path, wipid):

@@ -89,7 +89,6 @@ def copy(linear_run, tmp_path):
     "model.json",
     "weights.npz",
     "people.npz",
-    "impostors.npz",
     "baseline.npz",
     "history.json",
   ],

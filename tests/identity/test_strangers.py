@@ -1,13 +1,15 @@
 """Who gets a name, on simulated rooms and on real ones."""
 
 import dataclasses
+import itertools
 
 import numpy as np
 import pytest
 
 import wipid_jax
 from tests.runs import WINDOW
-from tools import strangers
+from tools import half_minute, strangers
+from tools.trials import Shares
 from wipid_jax import Capture
 from wipid_jax.data.simulate import simulate, simulate_log
 from wipid_jax.ingest.convert import convert
@@ -55,9 +57,23 @@ def test_a_household_of_two_names_no_stranger_room_or_noise(
   assert np.mean(np.not_equal(others, None)) <= 0.1
   nobody = [*map(Capture.from_array, NO_SIGNAL), *(read(None, n) for n in range(3))]
   assert [identifier.identify(each).person for each in nobody] == [None] * 6
+  own = [identifier.identify(read(1, n)) for n in range(20, 30)]
   if recipe in ("statistics", "lda"):
-    own = [identifier.identify(read(1, n)).person for n in range(20, 30)]
-    assert own.count("sim02") >= 7
+    assert [answer.person for answer in own].count("sim02") >= 7
+  else:
+    assert all("names nobody" in answer.caveat for answer in own)
+
+
+@pytest.mark.parametrize("recipe", ["statistics", "lda"])
+def test_someone_with_ten_times_the_data_is_named_too(read, tmp_path, recipe):
+  keys = [(0, n) for n in range(30, 90)] + [(p, n) for p in (1, 2) for n in range(6)]
+  packets = np.array([read(*key).amplitude for key in keys])
+  windows = np.moveaxis(packets.reshape(-1, WINDOW, 3, 30), 1, 3)
+  person, recording = np.repeat(keys, 2, axis=0).T
+  dataset = wipid_jax.Dataset.from_arrays(windows, person, recording=recording)
+  identifier = wipid_jax.train(dataset, tmp_path, RECIPES[recipe])
+  named = [identifier.identify(read(0, n)).person for n in range(20, 30)]
+  assert named.count("0") >= 7
 
 
 @pytest.mark.parametrize("size", [1, 3])
@@ -81,7 +97,7 @@ def test_no_signal_gets_no_name_however_lenient_the_threshold(pair, tmp_path):
     itself = identifier.embed(identifier.windows(capture))[:1] * np.ones((9, 1))
     itself += RANDOM.normal(0, 0.3 * itself.std(), itself.shape)
     gallery = identifier.new_gallery().with_windows("noise", itself)
-    calibration = dataclasses.replace(identifier.calibration, limit=1e3)
+    calibration = dataclasses.replace(identifier.calibration, openness=1e3)
     lenient = dataclasses.replace(identifier, calibration=calibration)
     answer = lenient.identify(capture, gallery)
     assert (answer.score > answer.threshold, answer.person) == (True, None)
@@ -99,25 +115,28 @@ def measured(real_data, tmp_path_factory):
 
   def rows(source, cases, rate=0.05):
     dataset = strangers.open_source(real_data, workdir, source)
-    return strangers.tabulate(workdir, recipe, rate, list(cases(dataset)))
+    each = (strangers.with_a_run(workdir, recipe, case) for case in cases(dataset))
+    table = strangers.tabulate(itertools.chain.from_iterable(each), rate)
+    return {row: Shares(*np.mean(parts, axis=0)) for row, parts in table.items()}
 
   return rows
 
 
 def test_wiper81_keeps_the_promised_rates(measured):
-  rows = measured("Wi-PER81", lambda data: strangers.wiper_cases(data, 2, galleries=10))
-  assert len(rows) == 9
-  for row, parts in rows.items():
-    passed, own, visits = parts.mean(axis=0)
-    assert max(passed, visits) <= 0.1 and own >= 0.5, row
+  rows = measured("Wi-PER81", lambda data: strangers.wiper_cases(data, 2, galleries=4))
+  assert len(rows) == 11
+  for row, shares in rows.items():
+    assert max(shares.strangers_windows, shares.strangers_live) <= 0.1, row
+    assert shares.own_windows >= 0.5, row
 
 
 def test_the_rate_moves_the_share_of_strangers_at_every_size(measured):
   def new_day(data):
-    return list(strangers.wiper_cases(data, 1, galleries=10))[2:3]
+    return list(strangers.wiper_cases(data, 1, galleries=4))[2:3]
 
   strict, lenient = (measured("Wi-PER81", new_day, rate) for rate in (0.02, 0.3))
-  assert all(2 * strict[row][0, 0] < lenient[row][0, 0] for row in strict)
+  for row, shares in strict.items():
+    assert 2 * shares.strangers_windows < lenient[row].strangers_windows, row
 
 
 def test_walk3s_empty_room_is_nobody_known(real_data, tmp_path):
@@ -125,3 +144,13 @@ def test_walk3s_empty_room_is_nobody_known(real_data, tmp_path):
   identifier = wipid_jax.train(dataset, tmp_path / "run", STATISTICS)
   rooms = map(wipid_jax.read_capture, (real_data / "walk3" / "empty").iterdir())
   assert [identifier.identify(room).person for room in rooms] == [None] * 3
+
+
+def test_half_a_minute_names_own_people_and_few_strangers(real_data):
+  sets = [half_minute.load(real_data, *each) for each in half_minute.SETS.items()]
+  for corrections, fewest in {False: 0.6, True: 0.82}.items():
+    own, _, passed = half_minute.score_sets(sets, corrections=corrections).T
+    assert own.mean() >= fewest
+    assert passed.mean() <= 0.05 and passed.max() <= 0.1
+  for seconds in (5, 10):
+    assert half_minute.score_sets(sets, seconds)[:, 2].max() <= 0.1

@@ -1,33 +1,49 @@
-"""A name for a whole visit. A reach is a share of the distance that a name allows."""
+"""A name for a whole visit. A reach is a distance over the limit for a long visit."""
+
+import dataclasses
 
 import numpy as np
 import pytest
 
-from tests.identity.geometry import at_distance, matcher
+from tests.identity.geometry import PLAIN, at_distance, matcher
+from wipid_jax.identity.rule import Rule
 from wipid_jax.identity.visit import Visit
 
+NOISY = dataclasses.replace(PLAIN, rule=Rule(limit=0.5, window_noise=0.4))
 
-def confirmed(reaches):
-  visit, judge, found = Visit(), matcher(), []
-  for reach in reaches:
-    visit.add(at_distance(0.4 * reach))
-    found.append(reach < 1 and visit.confirms(judge))
-  return found
+
+def named(embeddings):
+  visit, judge = Visit(), matcher(calibration=NOISY)
+  return [visit.add(judge, embedding) == 0 for embedding in embeddings]
+
+
+def at_reaches(reaches):
+  return [at_distance(0.2 * reach) for reach in reaches]
 
 
 @pytest.mark.parametrize(
   ("reaches", "first"),
   [
     ([0.5], 0),
-    ([0.9] * 9, 6),
+    ([0.8] * 9, 3),  # 0.8 is under 1 / (1 + 0.4 / windows) from 1.6 windows on.
     ([1.3] * 40 + [0.8] * 6 + [1.3] * 40, None),
-    ([2.4] * 40 + [1.4, 1.3, 1.1] + [0.6] * 4, 43),
-    ([1.4] * 20 + [2.4] + [0.8] * 6, None),
+    ([3.0] * 40 + [0.6] * 4, 40),
   ],
-  ids=["clear", "close", "lucky", "newcomer", "stray"],
+  ids=["clear", "close", "lucky", "newcomer"],
 )
 def test_the_first_window_that_gets_a_name(reaches, first):
-  assert next((n for n, yes in enumerate(confirmed(reaches)) if yes), None) == first
+  found = named(at_reaches(reaches))
+  assert next((step for step, yes in enumerate(found) if yes), None) == first
+
+
+def test_windows_that_miss_on_either_side_name_their_person_together():
+  either_side = at_distance(0.2 * 1.5) * np.array([[1, 1, 1, 1], [1, 1, 1, -1]] * 4)
+  assert named(either_side) == [False] + [True] * 7
+
+
+def test_the_name_ends_with_a_far_window_and_soon_with_a_similar_stranger():
+  assert not named(at_reaches([0.2] * 40 + [3.0]))[-1]
+  assert not named(at_reaches([0.2] * 40 + [1.5] * 12))[-1]
 
 
 def test_strangers_who_stay_pass_no_more_often_than_one_window_does():
@@ -36,4 +52,5 @@ def test_strangers_who_stay_pass_no_more_often_than_one_window_does():
   overlapping = sum(noise[:, n : n + 100] for n in range(4)) / 2
   reaches = random.uniform(1.1, 1.8, (100, 1)) + overlapping
   assert np.mean((reaches < 1).any(axis=1)) > 0.25
-  assert np.mean([any(confirmed(own)) for own in reaches]) <= np.mean(reaches < 1)
+  ever = [any(named(at_reaches(own))) for own in reaches]
+  assert np.mean(ever) <= np.mean(reaches < 1)

@@ -8,13 +8,13 @@ from tests.live.rig import Bench, Live
 
 @pytest.fixture(scope="session")
 def live_run(simulated_data, tmp_path_factory):
-  """A closed-form model, with a set limit: calibrating on so few is erratic."""
+  """A closed-form model, with a limit so wide that one window is always enough."""
   folder = tmp_path_factory.mktemp("live")
   config = wipid_jax.load_config(
     "default", {"model.statistics": 1.0, "calibration.folds": 1}
   )
   trained = wipid_jax.train(wipid_jax.Dataset.open(simulated_data), folder, config)
-  calibration = dataclasses.replace(trained.calibration, limit=4.0)
+  calibration = dataclasses.replace(trained.calibration, openness=4.0)
   (model := tmp_path_factory.mktemp("lenient") / "model").mkdir()
   dataclasses.replace(trained, calibration=calibration).write(model)
   return model.parent

@@ -21,6 +21,7 @@ from wipid_jax.live.tracker import Tracker
 RECORD = 215  # Bytes of a simulated packet.
 STEP = WINDOW // 4
 PATIENCE_S = 60
+MARKUP = "<img src=x onerror=\"document.title='ran'\"> &amp; 王"
 
 
 def visit(person, packets=2 * WINDOW, recording=20):
@@ -73,6 +74,15 @@ def until(condition):
     assert time.monotonic() < deadline, "It never happened."
     time.sleep(0.01)
   return result
+
+
+def texts(browser, selector):
+  script = "return [...document.querySelectorAll(arguments[0])].map(e => e.textContent)"
+  return browser.execute_script(script, selector)
+
+
+def shows(browser, selector, *expected):
+  until(lambda: texts(browser, selector) == list(expected))
 
 
 class Bench:

@@ -110,3 +110,14 @@ def test_a_change_needs_the_pages_origin_and_the_token_on_loopback_too(serve):
   }
   assert not asked and not json.loads(get(page, "/state")[1])["may_change"]
   assert (post(), asked) == (202, [("forget", "Ada", 30)])
+
+
+def test_idle_connections_cannot_use_up_the_files_of_live(serve):
+  page = serve()
+  place = "127.0.0.1", urlsplit(page.url).port
+  with contextlib.ExitStack() as stack:
+    idle = [
+      stack.enter_context(socket.create_connection(place, 30)) for _ in range(300)
+    ]
+    assert get(page, "/state")[0] == 200
+    assert [connection.recv(1) for connection in idle[:150]] == [b""] * 150

@@ -92,7 +92,8 @@ def test_a_window_of_someone_else_does_not_change_the_name(bench):
 def test_the_enrolled_empty_room_is_nobody(identifier, capture_of, tmp_path):
   for name, person in (("someone", 0), (None, None)):
     windows = identifier.windows(capture_of(visit(person, recording=21)))
-    identifier.enroll(tmp_path / "gallery", name, [windows])
+    more = identifier.windows(capture_of(visit(person, recording=22)))
+    identifier.enroll(tmp_path / "gallery", name, [windows, more])
   bench = Bench(identifier, tmp_path / "gallery")
   bench.send(visit(None))
   assert (bench.status["state"], bench.status["person"]) == ("nobody there", None)
@@ -156,8 +157,14 @@ def opened(radio):
 @pytest.mark.parametrize(
   ("log", "why"),
   [
-    (unbroken(visit(0), rate=1000), "at 1000 packets/s, but the model was trained at"),
-    (edited(visit(0), rate=0x900), "at 40 MHz, but the model was trained at 20 MHz"),
+    (
+      unbroken(visit(0), rate=1000),
+      "at 1000 packets/s, but the model takes captures made at",
+    ),
+    (
+      edited(visit(0), rate=0x900),
+      "at 40 MHz, but the model takes captures made at 20 MHz",
+    ),
     (opened("esp32"), "has 1 x 52 (antennas x subcarriers)"),
     (opened("atheros"), "has 3 x 56"),
     (opened("nexmon"), "has 1 x 52"),

@@ -1,6 +1,6 @@
 """Writes what a release stores, from simulated data, for later releases to open.
 
-Run it with that release installed: python -m tests.released.write tests/released/1
+Run it with that release installed: python -m tests.released.write tests/released/2
 """
 
 import shutil
@@ -69,6 +69,13 @@ def write_runs(folder):
   np.savez(folder / "values.npz", **values)
 
 
+def write_gallery_without_a_run(folder):
+  """The first release had none."""
+  for person, name in {10: "Ada", 12: "Bo", None: None}.items():
+    captures = [capture(person, n) for n in range(5)]
+    wipid_jax.enroll(folder / "alone.gallery", name, captures, window=WINDOW)
+
+
 def write_half_trained(folder):
   """`blend` again, stopped after its first checkpoint."""
   from wipid_jax.training.checkpoints import Checkpoints
@@ -92,6 +99,8 @@ def write_half_trained(folder):
 
 if __name__ == "__main__":
   with tempfile.TemporaryDirectory() as name:
-    for write in (write_datasets, write_runs, write_half_trained):
-      write(Path(name))
+    write_datasets(Path(name))
+    write_runs(Path(name))
+    write_gallery_without_a_run(Path(name))
+    write_half_trained(Path(name))
     shutil.make_archive(sys.argv[1], "xztar", name)

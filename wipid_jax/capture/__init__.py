@@ -4,11 +4,12 @@ from wipid_jax.capture.decoder import Decoder, NotACapture, ReadOptions
 from wipid_jax.capture.detection import AutoDecoder
 from wipid_jax.capture.intel import IntelDecoder
 from wipid_jax.capture.packets import Capture, Skipped, Tally, concatenate, packet_rate
-from wipid_jax.capture.reading import read_capture, stream_capture
+from wipid_jax.capture.reading import CaptureFile, read_capture, stream_capture
 
 __all__ = [
   "AutoDecoder",
   "Capture",
+  "CaptureFile",
   "Decoder",
   "IntelDecoder",
   "NotACapture",

@@ -1,5 +1,6 @@
 """Reads a capture file, recognised by its content and not by its name."""
 
+import dataclasses
 import io
 import stat
 from collections.abc import Iterator
@@ -39,6 +40,17 @@ def stream_capture(
     raise type(error)(f"{path}: {error}") from error.__cause__
   except OSError as error:
     raise WipidError(f"{path}: {error.strerror or error}. Check the path.") from error
+
+
+@dataclasses.dataclass(frozen=True)
+class CaptureFile:
+  """The pieces of `stream_capture`, read anew each time they are gone through."""
+
+  path: PathLike
+  options: ReadOptions
+
+  def __iter__(self) -> Iterator[Capture]:
+    return stream_capture(self.path, self.options)
 
 
 def _pieces(path: Path, options: ReadOptions) -> Iterator[Capture]:

@@ -81,6 +81,11 @@ def load_run(values: flags.FlagValues) -> "Identifier":
   return load(values.workdir, config=values.config)
 
 
+def load_run_if_given(values: flags.FlagValues) -> "Identifier | None":
+  runtime.start()
+  return load_run(values) if values.workdir else None
+
+
 def define_matching(values: flags.FlagValues, *, needs_run: bool = True) -> None:
   """Adds a run, `--gallery` and `--false_accept_rate`."""
   define_run(values, required=needs_run)

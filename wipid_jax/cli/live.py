@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 
 from absl import flags
 
-from wipid_jax.cli import common, runtime
+from wipid_jax.cli import common
 from wipid_jax.cli.live_output import Printer
 from wipid_jax.errors import WipidError
 from wipid_jax.live.address import Address
@@ -64,12 +64,12 @@ def run(values: flags.FlagValues, paths: Sequence[str]) -> None:
   Address.parse(values.source, "--source")  # A typo need not wait for the model.
   if not values.silence > 0:
     raise WipidError(f"--silence is {values.silence:g}. Use more than 0 seconds.")
-  runtime.start()
+  trained = common.load_run_if_given(values)
   from wipid_jax.live.roster import Roster
   from wipid_jax.live.tracker import Tracker
 
   roster = Roster(
-    common.load_run(values) if values.workdir else None,
+    trained,
     values.gallery,
     values.false_accept_rate,
     closed_set=values.closed_set,

@@ -11,10 +11,11 @@ from typing import Any
 
 from absl import flags
 
-from wipid_jax.cli import common, runtime
+from wipid_jax.cli import common
 from wipid_jax.errors import WipidError
 from wipid_jax.identity.enrolment import Enrolment
 from wipid_jax.identity.gallery import Gallery
+from wipid_jax.identity.rule import Geometry
 from wipid_jax.wording import counted, describe_entry, name_some, printable
 
 
@@ -36,23 +37,14 @@ def _when(enrolment: Enrolment) -> str | None:
   return moment.isoformat(timespec="seconds")
 
 
-def _as_embedded(gallery: Gallery) -> Gallery:
-  """One that needs no run holds statistics, which do not show who is like whom."""
-  if not (gallery.setup and gallery.people):
-    return gallery
-  runtime.start()
-  from wipid_jax.identity import standalone
-
-  return standalone.fitted(gallery).gallery
-
-
-def _entry(gallery: Gallery, embedded: Gallery, name: str | None) -> dict[str, Any]:
+def _entry(geometry: Geometry, name: str | None) -> dict[str, Any]:
+  gallery = geometry.gallery
   enrolments = gallery.enrolments_of(name)
   return {
     "person": name,
     "captures": sum(len(each.files) for each in enrolments) or None,
     "windows": sum(each.windows for each in enrolments),
-    "too_like": embedded.look_alikes(name),
+    "too_like": geometry.look_alikes(name) if gallery.people else [],
     "enrolments": [
       {"number": n, "time": _when(each), "files": each.files, "windows": each.windows}
       for n, each in enumerate(enrolments, 1)
@@ -78,7 +70,7 @@ def run(values: flags.FlagValues, paths: Sequence[str]) -> None:
   gallery = Gallery.open(values.gallery or Path(values.workdir, "model", "people.npz"))
   if not values.json:
     print(common.holdings(values.gallery or values.workdir, gallery))
-  embedded = _as_embedded(gallery)
+  geometry = Geometry(gallery)
   for name in gallery.entries:
-    entry = _entry(gallery, embedded, name)
+    entry = _entry(geometry, name)
     print(json.dumps(entry) if values.json else "\n".join(_lines(entry)))

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from absl import flags
 
 from wipid_jax.capture import ReadOptions, stream_capture
-from wipid_jax.cli import common, runtime
+from wipid_jax.cli import common
 from wipid_jax.errors import WipidError
 from wipid_jax.identity.gallery import Gallery
 from wipid_jax.wording import counted, printable
@@ -100,7 +100,7 @@ def run(values: flags.FlagValues, paths: Sequence[str]) -> int:
     anyone |= answer.person is not None or answer.empty
   if matcher.caveat and refused < len(paths):
     common.note(matcher.caveat)
-  if not (anyone or claim) and refused < len(paths):
+  elif not (anyone or claim) and refused < len(paths):
     common.note(
       "People are named only on the day of their enrolment: see `wipid enroll`. For a "
       "log of several people, use --timeline."
@@ -109,12 +109,10 @@ def run(values: flags.FlagValues, paths: Sequence[str]) -> int:
 
 
 def _load(values: flags.FlagValues) -> tuple["Identifier", Gallery]:
-  if values.workdir:
-    identifier = common.load_run(values)
-    return identifier, identifier.open_gallery(values.gallery)
-  if not values.gallery:
+  if not (values.workdir or values.gallery):
     raise WipidError("--workdir or --gallery is required. See `wipid predict --help`.")
-  runtime.start()
+  if identifier := common.load_run_if_given(values):
+    return identifier, identifier.open_gallery(values.gallery)
   from wipid_jax.identity.standalone import load_gallery
 
   identifier = load_gallery(values.gallery)

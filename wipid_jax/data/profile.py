@@ -88,8 +88,8 @@ class CaptureProfile:
     if difference := self._difference(other):
       theirs, ours = difference
       raise WipidError(
-        f"{name} was captured {theirs}, but the model was trained {ours}. "
-        "Capture it the same way, or train on captures like it."
+        f"{name} was captured {theirs}, but the model takes captures made {ours}. "
+        "Capture it the same way."
       )
 
   def _difference(self, other: "CaptureProfile") -> tuple[str, str] | None:
@@ -124,8 +124,8 @@ class CaptureProfile:
 
 def _unlike_arrays(name: object, values: str) -> WipidError:
   return WipidError(
-    f"{name} holds a radio's own amplitudes, but the model was trained on arrays of "
-    f"{values}. Prepare it as those were, or train on the captures themselves."
+    f"{name} holds a radio's own amplitudes, but the model takes arrays of {values}. "
+    "Prepare it as those were, or start again from the captures themselves."
   )
 
 

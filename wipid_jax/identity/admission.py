@@ -1,10 +1,10 @@
-"""Keeps the usual mistakes out of a gallery: no signal, and one capture twice.
+"""The way into a gallery. It keeps out bad captures, and one capture twice.
 
-Axes: N windows, A antennas, S subcarriers, T packets, D embedding, H hashes.
+Axes: N windows, D embedding, H hashes.
 """
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,69 +13,82 @@ from wipid_jax.errors import WipidError
 from wipid_jax.identity.gallery import Gallery
 from wipid_jax.wording import describe_entry
 
-# A channel's profile varies hundreds of times more than noise would make it.
-_MOST_PROFILE_OF_NOISE = 4
-
 
 class Offered(NamedTuple):
-  """A capture to enrol: its embeddings `[N, D]`, and all and some of its hashes."""
+  """A capture to enrol.
+
+  Attributes:
+    name: What to call it.
+    embeddings: `[N, D]`.
+    hashes: Of all its packets, sorted, `[H]`.
+    sample: Those of them that a gallery keeps.
+  """
 
   name: str
   embeddings: np.ndarray
   hashes: np.ndarray
   sample: np.ndarray
 
-  @classmethod
-  def of(cls, name: str, windows: np.ndarray, embeddings: np.ndarray) -> "Offered":
-    """From raw amplitudes `[N, A, S, T]`."""
-    if lack := lack_of_signal(windows):
-      raise WipidError(
-        f"{name} holds no signal: {lack}. Nothing was enrolled. Check the logger with "
-        "`wipid inspect`, or leave this capture out."
-      )
-    hashes = (seen.window_hashes(windows, sample=sample) for sample in (False, True))
-    return cls(name, embeddings, *hashes)
 
-
-def changes(windows: np.ndarray) -> np.ndarray:
-  """Which of `[N, A, S, T]` hold more than one packet over and over, `[N]`."""
-  return np.ptp(windows, axis=3).any(axis=(1, 2))
-
-
-def lack_of_signal(windows: np.ndarray) -> str | None:
-  """Why windows `[N, A, S, T]` cannot be of a room, if they cannot."""
-  if not changes(windows).all():
-    return "its packets do not change for a whole window"
-  if windows.shape[2] == 1 or (windows < 0).any():  # These are no amplitudes.
-    return None
-  profile = windows.mean(axis=3).var(axis=2, ddof=1).sum(axis=1)
-  by_chance = windows.var(axis=3).mean(axis=2).sum(axis=1) / windows.shape[3]
-  if np.median(profile / by_chance) < _MOST_PROFILE_OF_NOISE:
-    return "its subcarriers differ no more than noise does"
-  return None
-
-
-def admit(gallery: Gallery, name: str | None, offered: Sequence[Offered]) -> Gallery:
-  """The gallery with those captures that are new to it, as one enrolment."""
-  if not offered:
+def name_captures(captures: Iterable[Any] | Mapping[str, Any]) -> Mapping[str, Any]:
+  """Numbers them, unless they have names."""
+  if not isinstance(captures, Mapping):
+    captures = {f"capture {n}": own for n, own in enumerate(captures, 1)}
+  if not captures:
     raise WipidError("Enrolling needs one or more captures.")
+  return captures
+
+
+def offer_each(
+  offer: Callable[[str, Any], Offered], captures: Mapping[str, Any]
+) -> list[Offered]:
+  """`offer` of each capture's name and content. A refusal names every bad one."""
+  offered, problems = [], []
+  for name, capture in captures.items():
+    try:
+      offered.append(offer(name, capture))
+    except WipidError as error:
+      problems.append(str(error))
+  refuse_any(problems)
+  return offered
+
+
+def refuse_any(problems: Sequence[str]) -> None:
+  if problems:
+    raise WipidError("\n".join([*problems, "Nothing was enrolled."]))
+
+
+def admit(
+  gallery: Gallery,
+  name: str | None,
+  offered: Sequence[Offered],
+  sender: str | None = None,
+) -> Gallery:
+  """The gallery with those captures that are new to it, as one enrolment."""
   name = gallery.spelling(name)
   new: list[Offered] = []
+  problems = []
   for capture in offered:
     owners = [
       each.name for each in gallery.enrolments if _shares(capture.hashes, each.hashes)
     ]
     if others := [owner for owner in owners if owner != name]:
-      raise WipidError(
-        f"{capture.name} is already enrolled as {describe_entry(others[0])}. Nothing "
-        "was changed. Leave it out, or undo that enrolment first: see `wipid people`."
+      problems.append(
+        f"{capture.name} is already enrolled as {describe_entry(others[0])}. Leave it "
+        "out, or undo that enrolment first: see `wipid people`."
       )
     if not (owners or any(_shares(capture.hashes, each.sample) for each in new)):
       new.append(capture)
+  refuse_any(problems)
   if not new:
     return gallery
-  hashes = np.concatenate([capture.sample for capture in new])
-  return gallery.with_captures(name, [(c.name, c.embeddings) for c in new], hashes)
+  return gallery.with_windows(
+    name,
+    np.concatenate([capture.embeddings for capture in new]),
+    files=tuple(capture.name for capture in new),
+    hashes=np.concatenate([capture.sample for capture in new]),
+    sender=sender,
+  )
 
 
 def _shares(hashes: np.ndarray, sample: np.ndarray) -> bool:

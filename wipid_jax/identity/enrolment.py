@@ -1,9 +1,10 @@
-"""What a gallery keeps of a person, and how far their windows scatter. No JAX.
+"""What a gallery keeps of a person, and the centroids made from it. No JAX.
 
 A distance is one less a cosine. Axes: N windows, D embedding, H hashes.
 """
 
 import dataclasses
+import datetime
 import functools
 from collections.abc import Sequence
 
@@ -21,19 +22,14 @@ def distance(a: np.ndarray, b: np.ndarray) -> np.ndarray:
   return np.sum((unit(a) - unit(b)) ** 2, axis=-1) / 2
 
 
-def spread_of(embeddings: np.ndarray, capture: np.ndarray) -> float:
-  """The median distance that a further window would have from the mean of `[N, D]`.
+def measure_spread(embeddings: np.ndarray, windows: float) -> float:
+  """The median distance of `[N, D]` from their mean; NaN for too few.
 
-  Each capture of `capture` `[N]` is left out in turn or, if there is only one, each
-  window.
+  `windows` is N, or less if they overlap.
   """
-  _, group = np.unique(capture, return_inverse=True)
-  if not group.any():
-    others, count = embeddings.sum(axis=0) - embeddings, len(embeddings)
-    return float(np.median(distance(embeddings, others))) * (1 - 1 / count**2)
-  sums = np.zeros((group.max() + 1, embeddings.shape[1]))
-  np.add.at(sums, group, embeddings)
-  return float(np.median(distance(embeddings, sums.sum(axis=0) - sums[group])))
+  if windows < FEWEST_WINDOWS:
+    return np.nan
+  return float(np.median(distance(embeddings, embeddings.mean(axis=0))))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,13 +37,12 @@ class Summary:
   """Stands for windows that were not kept.
 
   Attributes:
-    spread: As `spread_of` gives it; None where unknown.
-    measured_on: How many windows it was measured on.
+    windows: How many they were.
+    spread: The median distance of a further window from their mean, if it is known.
   """
 
   windows: int
   spread: float | None = None
-  measured_on: int = 0
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -57,86 +52,73 @@ class Enrolment:
   Attributes:
     name: None is the empty room.
     embeddings: Each window's, `[N, D]`; with a `summary`, only their mean, `[1, D]`.
-    capture: Each row's index into `files`, `[N]`.
     files: What the captures were called.
     time: When they were enrolled, in Unix seconds.
     hashes: Of a sample of their packets, as in `data.seen`, uint64 `[H]`.
+    sender: The transmitter that was picked from the captures, if one was.
+    overlap: How many of the windows share each packet.
   """
 
   name: str | None
   embeddings: np.ndarray
-  capture: np.ndarray
   files: tuple[str, ...] = ()
   time: float | None = None
   hashes: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros(0, np.uint64))
   summary: Summary | None = None
+  sender: str | None = None
+  overlap: int = 1
 
   @classmethod
   def of_mean(cls, name: str | None, mean: np.ndarray, summary: Summary) -> "Enrolment":
-    return cls(name, mean[None], np.zeros(1, np.int64), summary=summary)
+    return cls(name, mean[None], summary=summary)
 
   @property
   def windows(self) -> int:
     return self.summary.windows if self.summary else len(self.embeddings)
 
+  @property
+  def day(self) -> int:
+    """The local date as an ordinal; 0 for a run's own people, who have none."""
+    return datetime.date.fromtimestamp(self.time).toordinal() if self.time else 0
+
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Centroid:
-  """Enrolments of one name under like conditions.
+  """One name's enrolments of one day. The mean of two days would match neither."""
 
-  Attributes:
-    spread: As `spread_of` gives it; NaN where unknown.
-    measured_on: How many windows it was measured on.
-    lone: Whether they are of one capture, and so hide what stepping away changes.
-  """
-
-  enrolments: tuple[Enrolment, ...]
-  mean: np.ndarray
-  windows: int
-  spread: float = np.nan
-  measured_on: int = 0
-  lone: bool = False
+  enrolments: Sequence[Enrolment]
 
   @property
   def name(self) -> str | None:
     return self.enrolments[0].name
 
   @property
-  def is_summary(self) -> bool:
-    return self.enrolments[0].summary is not None
+  def day(self) -> int:
+    return self.enrolments[0].day
 
-  @classmethod
-  def of(cls, enrolments: Sequence[Enrolment]) -> "Centroid":
-    """One that is only a summary must come alone."""
-    rows = np.concatenate([each.embeddings for each in enrolments])
-    centroid = functools.partial(cls, tuple(enrolments), rows.mean(axis=0))
-    if summary := enrolments[0].summary:
-      spread = np.nan if summary.spread is None else summary.spread
-      return centroid(summary.windows, spread, summary.measured_on)
-    if len(rows) < FEWEST_WINDOWS:
-      return centroid(len(rows))
-    capture = np.concatenate(
-      [each.capture * len(enrolments) + index for index, each in enumerate(enrolments)]
-    )
-    lone = len(np.unique(capture)) == 1
-    return centroid(len(rows), spread_of(rows, capture), len(rows), lone)
+  @property
+  def summary(self) -> Summary | None:
+    return self.enrolments[0].summary
 
-  def joins(self, other: "Centroid") -> bool:
-    """Whether the two may share a mean. One of two unlike days would match neither."""
-    if self.is_summary or other.is_summary:
-      return False
-    reach = 2 * np.fmax(self.spread, other.spread)
-    return not distance(self.mean, other.mean) > reach  # So too where it is unknown.
+  @functools.cached_property
+  def embeddings(self) -> np.ndarray:
+    """`[N, D]`."""
+    return np.concatenate([each.embeddings for each in self.enrolments])
+
+  @property
+  def windows(self) -> int:
+    return sum(each.windows for each in self.enrolments)
+
+  @property
+  def separate_windows(self) -> float:
+    """How many windows they would be if none overlapped."""
+    return sum(each.windows / each.overlap for each in self.enrolments)
 
 
-def centroids_of(enrolments: Sequence[Enrolment]) -> list[Centroid]:
-  """Each enrolment joins the nearest like centroid of its name, or starts one."""
-  by_name: dict[str | None, list[Centroid]] = {}
+def group_by_day(enrolments: Sequence[Enrolment]) -> list[Centroid]:
+  """A centroid for each day of each name. A summary is one by itself."""
+  groups: dict[object, list[Enrolment]] = {}
   for enrolment in enrolments:
-    own, new = by_name.setdefault(enrolment.name, []), Centroid.of([enrolment])
-    if alike := [centroid for centroid in own if centroid.joins(new)]:
-      nearest = min(alike, key=lambda old: distance(old.mean, new.mean).item())
-      own[own.index(nearest)] = Centroid.of([*nearest.enrolments, enrolment])
-    else:
-      own.append(new)
-  return [centroid for own in by_name.values() for centroid in own]
+    key = enrolment if enrolment.summary else (enrolment.name, enrolment.day)
+    groups.setdefault(key, []).append(enrolment)
+  return [Centroid(group) for group in groups.values()]

@@ -72,13 +72,14 @@ def export(
   beside = Path(f"{target}.json")
   for each in (target, beside):
     _require_writable(each, overwrite)
-  people = _describe(identifier, identifier.matcher(gallery, false_accept_rate))
+  matcher = identifier.matcher(gallery, false_accept_rate)
+  people, model = _describe(identifier, matcher), _as_function(identifier, matcher)
   serialise, restore = _FORMATS[format]
   try:
     # An accelerator would otherwise run the file at its own, lower precision.
     with jax.default_matmul_precision("highest"):
-      content = serialise(identifier)
-      error = _largest_error(identifier, restore(content))
+      content = serialise(identifier, model)
+      error = _largest_error(identifier, model, restore(content))
   except WipidError:
     raise
   except Exception as cause:  # Converters and runtimes share no kind of error.
@@ -93,9 +94,9 @@ def export(
       f"{_WAY_OUT}"
     )
   about = storage.stamp("export", VERSION) | {"false_accept_rate": false_accept_rate}
-  with storage.atomic_file(beside) as document, storage.atomic_file(target) as model:
+  with storage.atomic_file(beside) as document, storage.atomic_file(target) as file:
     document.write(json.dumps(about | people).encode())
-    model.write(content)
+    file.write(content)
   return Exported(target, beside, error)
 
 
@@ -125,7 +126,7 @@ def _require_writable(path: Path, overwrite: bool) -> None:
 def _describe(identifier: Identifier, matcher: Matcher) -> dict[str, Any]:
   """What turns the model's outputs into a name."""
   gallery = matcher.gallery
-  room = ~gallery.is_person
+  room, centroids = ~gallery.is_person, matcher.geometry.project(gallery.centroids)
   return {
     "weights_hash": identifier.hash,
     "inputs": list(_inputs(identifier, 1)),
@@ -134,11 +135,12 @@ def _describe(identifier: Identifier, matcher: Matcher) -> dict[str, Any]:
     "logit_names": identifier.people,
     "names": [name for name in gallery.names if name is not None],
     "thresholds": matcher.thresholds[~room].tolist(),
+    "window_noise": matcher.calibration.rule.window_noise,
     "threshold": matcher.threshold(),
     "thresholds_by_windows": {size: matcher.threshold(size) for size in _WINDOWS},
     "caveat": matcher.caveat,
-    "centroids": gallery.centroids[~room].tolist(),
-    "empty_room": gallery.centroids[room].tolist(),
+    "centroids": centroids[~room].tolist(),
+    "empty_room": centroids[room].tolist(),
   }
 
 
@@ -150,7 +152,7 @@ def _inputs(identifier: Identifier, count: int) -> dict[str, np.ndarray]:
   return {name: array for name, array in named if array is not None}
 
 
-def _as_function(identifier: Identifier) -> Function:
+def _as_function(identifier: Identifier, matcher: Matcher) -> Function:
   """With the weights as constants, and plain types that any caller can read."""
   variables, needs = jax.device_get(identifier.variables), identifier.needs
   # ONNX Runtime has no bfloat16 kernels for a CPU, and the weights are float32 anyway.
@@ -160,15 +162,19 @@ def _as_function(identifier: Identifier) -> Function:
   def model(windows: jax.Array, *more: jax.Array) -> dict[str, jax.Array]:
     csi = jax.lax.complex(more[0][..., 0], more[0][..., 1]) if needs.csi else None
     out = apply(variables, Batch(windows, csi, more[-1] if needs.time else None))
+    if whitening := matcher.geometry.whitening:
+      out = out._replace(embedding=whitening.apply(out.embedding))
     return {name: getattr(out, name) for name in OUTPUTS}
 
   return model
 
 
-def _largest_error(identifier: Identifier, exported: Function) -> float:
+def _largest_error(
+  identifier: Identifier, model: Function, exported: Function
+) -> float:
   """Relative to the outputs' size, on random windows, alone and in a batch."""
   inputs = _inputs(identifier, 3).values()
-  expected = jax.device_get(jax.jit(_as_function(identifier))(*inputs))
+  expected = jax.device_get(jax.jit(model)(*inputs))
   errors = []
   for count in (1, 3):
     got = exported(*(array[:count] for array in inputs))
@@ -177,13 +183,13 @@ def _largest_error(identifier: Identifier, exported: Function) -> float:
   return float(np.max(errors))
 
 
-def _to_stablehlo(identifier: Identifier) -> bytes:
+def _to_stablehlo(identifier: Identifier, model: Function) -> bytes:
   batch = jax.export.symbolic_shape("batch")
   shapes = (
     jax.ShapeDtypeStruct((*batch, *array.shape[1:]), np.float32)
     for array in _inputs(identifier, 1).values()
   )
-  exporter = jax.export.export(jax.jit(_as_function(identifier)), platforms=PLATFORMS)
+  exporter = jax.export.export(jax.jit(model), platforms=PLATFORMS)
   return bytes(exporter(*shapes).serialize())
 
 
@@ -191,7 +197,7 @@ def _from_stablehlo(content: bytes) -> Function:
   return jax.jit(jax.export.deserialize(bytearray(content)).call)
 
 
-def _to_onnx(identifier: Identifier) -> bytes:
+def _to_onnx(identifier: Identifier, model: Function) -> bytes:
   if not all(map(importlib.util.find_spec, ("jax2onnx", "onnxruntime"))):
     raise WipidError(
       "ONNX export needs an extra. In the checkout: pip install '.[onnx]'"
@@ -200,7 +206,7 @@ def _to_onnx(identifier: Identifier) -> bytes:
 
   # jax2onnx swaps jax.numpy and Flax for its own versions while it traces, and some of
   # those convert wrongly. Traced beforehand, the model reaches it as plain primitives.
-  one, model = _inputs(identifier, 1), _as_function(identifier)
+  one = _inputs(identifier, 1)
   with forms.choice("stock"):
     outputs = jax.make_jaxpr(lambda *x: operator.itemgetter(*OUTPUTS)(model(*x)))
     batched = jax.vmap(jaxpr_as_fun(outputs(*one.values())))

@@ -5,10 +5,8 @@ Axes: G centroids, E entries (people and the empty room), N windows, D embedding
 
 import dataclasses
 import functools
-import json
 import time
 import unicodedata
-import zipfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -18,17 +16,9 @@ import numpy as np
 
 from wipid_jax import storage
 from wipid_jax.errors import WipidError
-from wipid_jax.identity.enrolment import (
-  Centroid,
-  Enrolment,
-  Summary,
-  centroids_of,
-  unit,
-)
+from wipid_jax.identity import gallery_file
+from wipid_jax.identity.enrolment import Centroid, Enrolment, group_by_day
 from wipid_jax.wording import describe_entry, name_some, printable
-
-VERSION = 2
-_ARRAYS = ("embeddings", "capture", "hashes")
 
 
 def plain(name: str | None) -> str | None:
@@ -44,9 +34,10 @@ class Gallery:
   """People's embeddings under one model. Changing it returns a copy.
 
   Attributes:
-    model: The hash of that model's weights.
+    model: The hash of that model's weights, or `gallery_file.NO_RUN`.
     width: D.
-    setup: For one that needs no run, the shape and the profile of its captures.
+    enrolments: Oldest first.
+    setup: Without a run, the shape and the profile of its captures.
   """
 
   model: str
@@ -54,10 +45,14 @@ class Gallery:
   enrolments: tuple[Enrolment, ...] = ()
   setup: Mapping[str, Any] | None = None
 
+  @property
+  def needs_run(self) -> bool:
+    return self.model != gallery_file.NO_RUN
+
   @functools.cached_property
   def groups(self) -> list[Centroid]:
     """Each centroid with what it is made of."""
-    return centroids_of(self.enrolments)
+    return group_by_day(self.enrolments)
 
   @functools.cached_property
   def names(self) -> tuple[str | None, ...]:
@@ -67,13 +62,18 @@ class Gallery:
   @functools.cached_property
   def centroids(self) -> np.ndarray:
     """Mean embeddings, float32 `[G, D]`."""
-    means = [group.mean for group in self.groups]
+    means = [group.embeddings.mean(axis=0, dtype=float) for group in self.groups]
     return np.array(means, np.float32).reshape(-1, self.width)
 
   @property
   def counts(self) -> np.ndarray:
     """How many windows each centroid is the mean of, `[G]`."""
     return np.array([group.windows for group in self.groups], np.int64)
+
+  @functools.cached_property
+  def days(self) -> np.ndarray:
+    """Each centroid's `Enrolment.day`, `[G]`."""
+    return np.array([group.day for group in self.groups], np.int64)
 
   @functools.cached_property
   def entries(self) -> tuple[str | None, ...]:
@@ -100,24 +100,6 @@ class Gallery:
     best = np.full((*scores.shape[:-1], len(self.entries)), -np.inf, scores.dtype)
     np.maximum.at(best.T, self.owners, scores.T)
     return best
-
-  def distances_to_others(self) -> np.ndarray:
-    """Each centroid's mean distance to those of other people, `[G]`; NaN if none."""
-    directions = unit(self.centroids.astype(np.float64))
-    sums = np.zeros((len(self.entries), self.width))
-    np.add.at(sums, self.owners, directions * self.is_person[:, None])
-    others = (
-      self.is_person.sum() - np.bincount(self.owners, self.is_person)[self.owners]
-    )
-    cosines = np.sum(directions * (sums.sum(axis=0) - sums[self.owners]), axis=1)
-    return np.maximum(1 - cosines / np.where(others, others, np.nan), 0)
-
-  def look_alikes(self, name: str | None) -> list[str | None]:
-    """The entries that lie as near to this one as the own windows of either do."""
-    own, directions = self.owners == self.index(name), unit(self.centroids)
-    spread = np.array([group.spread for group in self.groups])
-    near = 1 - directions[own] @ directions.T < np.fmax(spread[own, None], spread)
-    return [self.entries[e] for e in np.unique(self.owners[near.any(axis=0) & ~own])]
 
   def namesakes(self, name: str | None) -> list[str]:
     """Other people whose names differ from this one in their accents at most."""
@@ -161,49 +143,35 @@ class Gallery:
     name = self.entries[self.index(name)]
     return [each for each in self.enrolments if each.name == name]
 
-  def _with(self, *enrolments: Enrolment) -> "Gallery":
-    return dataclasses.replace(self, enrolments=self.enrolments + enrolments)
-
   def with_people_of(self, other: "Gallery") -> "Gallery":
     """Adds those enrolments of a gallery of the same model that this one lacks."""
-    other.require_model(self.model)
+    other.require_model_of(self)
     held = {each.embeddings.tobytes() for each in self.enrolments}
-    return self._with(
-      *(
-        dataclasses.replace(each, name=self.spelling(each.name))
-        for each in other.enrolments
-        if each.embeddings.tobytes() not in held
-      )
+    added = tuple(
+      dataclasses.replace(each, name=self.spelling(each.name))
+      for each in other.enrolments
+      if each.embeddings.tobytes() not in held
     )
+    return dataclasses.replace(self, enrolments=self.enrolments + added)
 
-  def with_windows(self, name: str | None, embeddings: np.ndarray) -> "Gallery":
-    """Adds the embeddings `[N, D]` of one capture's windows."""
-    return self.with_captures(name, [("", embeddings)])
-
-  def with_captures(
-    self,
-    name: str | None,
-    captures: list[tuple[str, np.ndarray]],
-    hashes: np.ndarray | None = None,
+  def with_windows(
+    self, name: str | None, embeddings: np.ndarray, **about: Any
   ) -> "Gallery":
-    """Adds one enrolment: each capture's name, and its embeddings `[N, D]`."""
-    parts = [np.asarray(embeddings, np.float32) for _, embeddings in captures]
-    if not parts or not all(
-      part.shape[1:] == (self.width,) and len(part) and np.isfinite(part).all()
-      for part in parts
-    ):
+    """Adds one enrolment.
+
+    Args:
+      name: None is the empty room.
+      embeddings: Of its windows, `[N, D]`.
+      **about: Further fields of the `Enrolment`. Its `time` is now by default.
+    """
+    rows = np.asarray(embeddings, np.float32)
+    if not (rows.shape[1:] == (self.width,) and len(rows) and np.isfinite(rows).all()):
       raise WipidError(
         f"Enrolling needs one or more embeddings of {self.width} finite values."
       )
-    enrolment = Enrolment(
-      self.spelling(name),
-      np.concatenate(parts),
-      np.repeat(np.arange(len(parts)), [len(part) for part in parts]),
-      tuple(file for file, _ in captures),
-      time.time(),
-      np.zeros(0, np.uint64) if hashes is None else hashes,
-    )
-    return self._with(enrolment)
+    about.setdefault("time", time.time())
+    enrolment = Enrolment(self.spelling(name), rows, **about)
+    return dataclasses.replace(self, enrolments=(*self.enrolments, enrolment))
 
   def without(self, name: str | None, enrolment: int | None = None) -> "Gallery":
     """Without an entry, or one of its enrolments: 1 is the first, and -1 the last."""
@@ -218,42 +186,27 @@ class Gallery:
     kept = tuple(each for each in self.enrolments if each not in gone)
     return dataclasses.replace(self, enrolments=kept)
 
-  def require_model(self, model: str, name: object = "The gallery") -> None:
-    if self.setup and self.model != model:
+  def require_model_of(self, other: "Gallery", name: object = "The gallery") -> None:
+    """Refuses this gallery, called `name`, unless the two can share embeddings."""
+    if self.needs_run and not other.needs_run:
+      raise WipidError(f"{name} was made with a run. Give that run as `workdir=`.")
+    if other.needs_run and not self.needs_run:
       raise WipidError(f"{name} needs no run. Leave out `workdir=`.")
-    if self.model != model:
+    setups_differ = self.setup and other.setup and self.setup != other.setup
+    if self.model != other.model or setups_differ:
       raise WipidError(
         f"{name} belongs to another model, whose embeddings this one cannot compare. "
-        "Use the run that it was made with, or enrol everyone in a new gallery."
+        "Use the one that it was made with, or enrol everyone in a new gallery."
       )
 
   @classmethod
   def open(cls, path: storage.PathLike) -> "Gallery":
-    if not Path(path).exists():
-      raise WipidError(f"There is no gallery at {path}. `wipid enroll` makes one.")
-    if not zipfile.is_zipfile(path):
-      raise WipidError(f"{path} is not a wipid gallery. Check the path.")
-    with storage.opened_arrays(path) as arrays:
-      about = json.loads(arrays["about"].tobytes()) if "about" in arrays else None
-      storage.check_stamp(about, path, "gallery", VERSION)
-      assert about
-      return (_read_version_1 if about["version"] == 1 else _read)(about, arrays)
+    return cls(*gallery_file.read(path))
 
   def save(self, path: storage.PathLike) -> None:
     """Writes one file, for its owner's eyes only. See `update`."""
-    about = storage.stamp("gallery", VERSION) | {
-      "model": self.model,
-      "setup": self.setup if self.enrolments else None,
-      "enrolments": [_describe(each) for each in self.enrolments],
-    }
-    none = Enrolment(None, np.zeros((0, self.width), np.float32), np.zeros(0, np.int64))
-    arrays: dict[str, Any] = {
-      key: np.concatenate([getattr(each, key) for each in (none, *self.enrolments)])
-      for key in _ARRAYS
-    }
-    text = np.frombuffer(json.dumps(about).encode(), np.uint8)
-    with storage.atomic_file(path, gallery=True) as file:
-      np.savez(file, about=text, **arrays)
+    setup = self.setup if self.enrolments else None
+    gallery_file.write(path, self.model, self.width, self.enrolments, setup)
 
   @classmethod
   def update(
@@ -262,55 +215,27 @@ class Gallery:
     change: Callable[["Gallery"], "Gallery"],
     new: "Gallery | None" = None,
   ) -> "Gallery":
-    """Applies `change` to a stored gallery, or to `new` if there is none yet.
+    """Applies `change` to a stored gallery. Processes take turns, so none is lost.
 
-    Processes take turns, so that no change is lost.
+    Args:
+      path: The gallery's file.
+      change: From the gallery to what it shall become.
+      new: What to start from if there is no file yet, or nobody in it. A gallery of
+        another model is then refused.
     """
+
+    def read() -> Gallery:
+      if new is None:
+        return cls.open(path)
+      stored = cls.open(path) if Path(path).exists() else new
+      stored.require_model_of(new, path)
+      return stored if stored.enrolments else new
+
     storage.require_unreserved(path, gallery=True)
-    if new is None or Path(path).exists():
-      cls.open(path)  # A wrong path is refused before a lock file is left beside it.
     target = Path(path).resolve()
+    storage.delete_abandoned_drafts(target.parent)  # Even if `change` then fails.
+    read()  # A wrong path is refused before a lock file is left beside it.
     with filelock.FileLock(target.with_name(f".{target.name}.lock"), mode=0o600):
-      gallery = change(new if new and not target.exists() else cls.open(path))
+      gallery = change(read())
       gallery.save(target)
     return gallery
-
-
-def _describe(enrolment: Enrolment) -> dict[str, Any]:
-  return {
-    "name": enrolment.name,
-    "files": enrolment.files,
-    "time": enrolment.time,
-    "summary": enrolment.summary and vars(enrolment.summary),
-    "lengths": [len(getattr(enrolment, key)) for key in _ARRAYS],
-  }
-
-
-def _read(about: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Gallery:
-  rows, whole = about["enrolments"], [arrays[key] for key in _ARRAYS]
-  ends = np.cumsum([row["lengths"] for row in rows], axis=0).reshape(-1, len(whole)).T
-  enrolments = tuple(
-    Enrolment(
-      row["name"],
-      embeddings,
-      capture,
-      tuple(row["files"]),
-      row["time"],
-      hashes,
-      row["summary"] and Summary(**row["summary"]),
-    )
-    for row, embeddings, capture, hashes in zip(
-      rows, *map(np.split, whole, ends), strict=False
-    )
-  )
-  return Gallery(about["model"], whole[0].shape[1], enrolments, about.get("setup"))
-
-
-def _read_version_1(
-  about: Mapping[str, Any], arrays: Mapping[str, np.ndarray]
-) -> Gallery:
-  """It kept only the centroids."""
-  centroids = arrays["centroids"]
-  summaries = map(Summary, arrays["counts"].tolist())
-  enrolments = map(Enrolment.of_mean, about["names"], centroids, summaries)
-  return Gallery(about["model"], centroids.shape[1], tuple(enrolments))

@@ -5,7 +5,7 @@ Axes: N windows, A antennas, S subcarriers, T packets in a window, D embedding.
 
 import dataclasses
 import functools
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,14 +16,14 @@ from flax import linen as nn
 from wipid_jax import devices, storage
 from wipid_jax.capture import Capture, ReadOptions, concatenate, stream_capture
 from wipid_jax.config import DEFAULT_FALSE_ACCEPT_RATE, Config, Own
-from wipid_jax.data import Batch, CaptureProfile, Needs, Reading, capture_windows
-from wipid_jax.data.windows import capture_stretches
+from wipid_jax.data import Batch, CaptureProfile, Needs, Reading, capture_windows, seen
 from wipid_jax.errors import WipidError
-from wipid_jax.identity import stored, streaming
-from wipid_jax.identity.admission import Offered, admit, lack_of_signal
-from wipid_jax.identity.calibration import Calibration
+from wipid_jax.identity import stored, stored_calibration, streaming
+from wipid_jax.identity.admission import Offered, admit, name_captures, offer_each
 from wipid_jax.identity.gallery import Gallery
-from wipid_jax.identity.matching import Answer, Matcher
+from wipid_jax.identity.matching import Answer, Matcher, Pooled
+from wipid_jax.identity.rule import Calibration
+from wipid_jax.identity.signal import lack_of_signal
 from wipid_jax.models import Model, Outputs, Variables
 from wipid_jax.models.frontends import FrontEnd
 from wipid_jax.recipes import load_config
@@ -33,6 +33,7 @@ Input = Any
 
 # Short captures of any length share one compilation, and waste little.
 _SMALL_BATCH = 8
+_BATCH_VALUES = 1 << 23  # Very large windows go fewer at a time.
 _AHEAD = 4
 
 
@@ -141,7 +142,7 @@ class Identifier:
       axes = " x ".join(["antennas", "subcarriers", "packets"][: len(shape)])
       theirs, ours = (" x ".join(map(str, sizes)) for sizes in (shape, own))
       streams = self.profile.reading.streams or 1
-      way_out = "Use data like the model's, or train on data like this"
+      way_out = "Capture it with the same radio and settings"
       if streams > 1 and shape[0] * streams == own[0]:
         way_out = f"Read it with `streams={streams}`"
       raise WipidError(
@@ -185,6 +186,7 @@ class Identifier:
     if not batch_size:
       full = devices.evaluation_batch()
       batch_size = full if count >= 4 * full else _SMALL_BATCH
+      batch_size = min(batch_size, -(-_BATCH_VALUES // batch.amplitude[0].size))
     size = batch_size * shares
     for first in range(0, count, size):
       stop = first + size  # A last batch repeats its last window.
@@ -202,12 +204,12 @@ class Identifier:
     if path is None:
       return self.gallery
     gallery = Gallery.open(path)
-    gallery.require_model(self.hash, path)
+    gallery.require_model_of(self.gallery, path)
     return gallery
 
   def new_gallery(self) -> Gallery:
     """One that holds nobody."""
-    return Gallery(self.hash, self.gallery.width)
+    return dataclasses.replace(self.gallery, enrolments=())
 
   def matcher(
     self,
@@ -217,7 +219,7 @@ class Identifier:
     closed_set: bool = False,
   ) -> Matcher:
     gallery = gallery or self.gallery
-    gallery.require_model(self.hash)
+    gallery.require_model_of(self.gallery)
     return Matcher(gallery, self.calibration, false_accept_rate, closed_set=closed_set)
 
   def identify(self, capture: Capture, gallery: Gallery | None = None) -> Answer:
@@ -232,16 +234,24 @@ class Identifier:
     name: object = "The capture",
   ) -> Answer:
     """One answer for a capture's pieces, in bounded memory."""
-    judged, length = streaming.Judged(), self.packets_per_window
-    for block in streaming.blocks(pieces, length):
-      offered = sum(len(stretch) // length for stretch in capture_stretches(block))
-      try:
-        batch = self.as_batch(self.windows(block, name))
-      except WipidError as error:
-        judged.refuse(offered, error)
-      else:
-        judged.add(offered, batch.amplitude, self.embed(batch))
-    return judged.answer(matcher, claim)
+    screen, sound, silent = streaming.Screen(), Pooled(), Pooled()
+    for batch in self._cut_blocks(pieces, screen, name):
+      has_signal, embeddings = screen.sift(batch.amplitude), self.embed(batch)
+      sound = sound.plus(embeddings[has_signal])
+      silent = silent.plus(embeddings[~has_signal])
+    if lack := screen.conclude():
+      return matcher.answer(silent, claim).without_signal(lack)
+    answer = matcher.answer(sound, claim)
+    caveat = " ".join(filter(None, [screen.note, answer.caveat]))
+    return dataclasses.replace(answer, caveat=caveat or None)
+
+  def _cut_blocks(
+    self, pieces: Iterable[Capture], screen: streaming.Screen, name: object
+  ) -> Iterator[Batch]:
+    def cut(block: Capture) -> Batch:
+      return self.as_batch(self.windows(block, name))
+
+    return screen.cut_blocks(pieces, self.packets_per_window, cut)
 
   def judge(
     self,
@@ -259,10 +269,27 @@ class Identifier:
     )
     return answer.without_signal(lack_of_signal(self.as_batch(windows).amplitude))
 
-  def offer(self, name: str, windows: Input) -> Offered:
-    """A capture's windows, ready for `admit`."""
-    return Offered.of(
-      name, np.asarray(self.as_batch(windows).amplitude), self.embed(windows)
+  def offer(self, name: str, capture: Input | Iterable[Capture]) -> Offered:
+    """What `admit` needs of a capture's windows, or of its pieces in bounded memory."""
+    screen, embeddings, hashes, samples = streaming.Screen(), [], [], []
+    batches: Iterable[Batch]
+    if _is_windows(capture):
+      batches = [jax.device_get(self.as_batch(capture))]
+    else:
+      pieces = [capture] if isinstance(capture, Capture) else capture
+      batches = self._cut_blocks(pieces, screen, name)
+    for batch in batches:
+      has_signal = screen.sift(batch.amplitude)
+      embeddings.append(self.embed(batch)[has_signal])
+      hashes.append(seen.window_hashes(batch.amplitude))
+      samples.append(seen.window_hashes(batch.amplitude, sample=True))
+    if lack := screen.conclude():
+      raise WipidError(
+        f"{name} holds no signal: {lack}. Check it with `wipid inspect`."
+      )
+    every_hash = np.sort(np.concatenate(hashes))
+    return Offered(
+      name, np.concatenate(embeddings), every_hash, np.concatenate(samples)
     )
 
   def enroll(
@@ -273,41 +300,27 @@ class Identifier:
   ) -> Gallery:
     """Adds to a stored gallery. A `person` of None is the empty room.
 
-    `windows` is one capture's `[N, A, S, T]`, or several captures', maybe by name.
-    One that the person has already is passed over. One that another has, or that
-    holds no signal, is refused.
+    `windows` is one capture's `[N, A, S, T]`, or several captures', maybe by name. A
+    `Capture` may stand for its windows. One that the person has already is passed
+    over. One that another has, or that holds no signal, is refused.
     """
-    is_one = isinstance(windows, Batch) or getattr(windows, "ndim", None) == 4
-    captures: Any = [windows] if is_one else windows
-    if not isinstance(captures, Mapping):
-      captures = {f"capture {n}": own for n, own in enumerate(captures, 1)}
-    offered = [self.offer(name, own) for name, own in captures.items()]
-    return self.change_gallery(path, lambda gallery: admit(gallery, person, offered))
-
-  def change_gallery(
-    self, path: storage.PathLike, change: Callable[[Gallery], Gallery]
-  ) -> Gallery:
-    """As `Gallery.update`, for a gallery of this model, which may be new."""
-
-    def checked(gallery: Gallery) -> Gallery:
-      gallery.require_model(self.hash, path)
-      return change(gallery)
-
-    return Gallery.update(path, checked, new=self.new_gallery())
+    is_one = _is_windows(windows) or isinstance(windows, Capture)
+    offered = offer_each(self.offer, name_captures([windows] if is_one else windows))
+    return Gallery.update(
+      path, lambda gallery: admit(gallery, person, offered), self.new_gallery()
+    )
 
   def write(self, folder: Path) -> None:
     """Writes what `load` reads from a run's `model` folder."""
     stored.save_weights(folder / "weights.npz", self.variables)
     self.gallery.save(folder / "people.npz")
-    ratios = self.calibration.ratios
-    np.savez(folder / "impostors.npz", *([] if ratios is None else [ratios]))
     content = {
       "config": self.config.flat(),
       "people": self.people,
       "input_shape": self.input_shape,
       "weights_hash": self.hash,
       "profile": self.profile.to_json(),
-      "calibration": self.calibration.to_json(),
+      "calibration": dataclasses.asdict(self.calibration),
       "needs": self.needs,
       "probe": self._probe().tolist() if self.config.own_parts() else None,
     }
@@ -325,6 +338,10 @@ class Identifier:
     """Tells whether a user's parts compute what they did in training."""
     with jax.default_matmul_precision("highest"):
       return self.embed(self.example(1))[0]
+
+
+def _is_windows(value: Any) -> bool:
+  return isinstance(value, Batch) or getattr(value, "ndim", None) == 4
 
 
 @devices.own_placement()
@@ -363,7 +380,7 @@ def _read(folder: Path, about: dict[str, Any], given: dict[str, Own]) -> Identif
       f"{folder / 'weights.npz'} is not this run's. Restore it from a copy."
     )
   gallery = Gallery.open(folder / "people.npz")
-  gallery.require_model(about["weights_hash"], folder / "people.npz")
+  gallery.require_model_of(Gallery(about["weights_hash"], 0), folder / "people.npz")
   config = Config.stored(about["config"], about["version"])
   if given.keys() != (wanted := config.own_parts()).keys():
     parts = [f"the {key.split('.')[1]} {part.name}" for key, part in wanted.items()]
@@ -382,7 +399,7 @@ def _read(folder: Path, about: dict[str, Any], given: dict[str, Own]) -> Identif
     jax.device_put(stored.from_version_1(variables) if not given else variables),
     tuple(about["input_shape"]),
     gallery,
-    _load_calibration(folder / "impostors.npz", about, Model.of(config, 0)),
+    stored_calibration.read(folder, about, gallery, Model.of(config, 0).openness),
     profile,
     Needs(*about.get("needs", ())),
     folder.parent,
@@ -403,16 +420,4 @@ def _require_same_parts(
   ):
     raise WipidError(
       f"{unlike}: they compute other values. Undo the change, or train again."
-    )
-
-
-def _load_calibration(path: Path, about: dict[str, Any], model: Model) -> Calibration:
-  with storage.opened_arrays(path) as arrays:
-    if about["version"] > 1:
-      return Calibration(ratios=arrays.get("arr_0"), **about["calibration"])
-    return Calibration.from_version_1(
-      about["calibration"],
-      arrays["1"],
-      openness=model.openness,
-      blend=0 < model.share < 1,
     )

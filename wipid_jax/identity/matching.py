@@ -10,15 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from wipid_jax.config import DEFAULT_FALSE_ACCEPT_RATE
+from wipid_jax.config import DEFAULT_FALSE_ACCEPT_RATE, FEWEST_TO_CROSS_FIT
 from wipid_jax.errors import WipidError
-from wipid_jax.identity.calibration import Calibration
-from wipid_jax.identity.enrolment import FEWEST_WINDOWS, unit
+from wipid_jax.identity import rule
+from wipid_jax.identity.enrolment import unit
 from wipid_jax.identity.gallery import Gallery
-from wipid_jax.wording import name_some
+from wipid_jax.wording import describe_entry, name_some
 
 _CANDIDATES = 5
-_LOWEST_THRESHOLD = 0.3  # However far someone scatters, noise can come this near.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,11 +28,13 @@ class Answer:
     person: None for a stranger, an empty room or a refused claim.
     nearest: The enrolled person who matches best.
     score: The cosine to `nearest` or, for a claim, to the person claimed.
-    threshold: What `score` had to exceed; None for a closed set.
+    threshold: What `score` had to exceed. None for a closed set, and where no score
+      would do; `caveat` then says why.
     windows: How many were combined.
     empty: Whether the enrolled empty room matches better than anyone.
     candidates: The best few people and their scores.
     caveat: What to know before trusting it, if anything.
+    has_signal: False for a frozen logger or plain noise, which get no name.
   """
 
   person: str | None
@@ -44,28 +45,27 @@ class Answer:
   empty: bool
   candidates: tuple[tuple[str, float], ...]
   caveat: str | None = None
+  has_signal: bool = True
 
   def without_signal(self, lack: str | None) -> "Answer":
     """Naming nobody, if there is a `lack` to tell of."""
     if not lack:
       return self
     caveat = f"This capture holds no signal: {lack}. Check it with `wipid inspect`."
-    return dataclasses.replace(self, person=None, empty=False, caveat=caveat)
+    return dataclasses.replace(
+      self, person=None, empty=False, caveat=caveat, has_signal=False
+    )
 
 
 class Pooled(NamedTuple):
-  """What an answer needs of embeddings `[N, D]`: their sum, total length and N."""
+  """What an answer needs of embeddings `[N, D]`: their sum and N."""
 
   total: Any = 0.0
-  length: float = 0.0
   windows: int = 0
 
   def plus(self, embeddings: np.ndarray) -> "Pooled":
-    return Pooled(
-      self.total + embeddings.sum(axis=0, dtype=float),
-      self.length + float(np.linalg.norm(embeddings, axis=1).sum()),
-      self.windows + len(embeddings),
-    )
+    total = self.total + embeddings.sum(axis=0, dtype=float)
+    return Pooled(total, self.windows + len(embeddings))
 
 
 class Matcher:
@@ -73,50 +73,61 @@ class Matcher:
 
   Attributes:
     thresholds: What one window's cosine to each centroid must exceed, `[G]`.
+    caveat: Why some people cannot be named, and what to do about it; or None.
   """
 
   def __init__(
     self,
     gallery: Gallery,
-    calibration: Calibration,
+    calibration: rule.Calibration,
     false_accept_rate: float = DEFAULT_FALSE_ACCEPT_RATE,
     *,
     closed_set: bool = False,
   ) -> None:
     if not gallery.people:
       raise WipidError("The gallery holds nobody. Add people with `wipid enroll`.")
+    rule.require_share(false_accept_rate)
     self.gallery, self.closed_set = gallery, closed_set
-    self._calibration, self.false_accept_rate = calibration, false_accept_rate
-    self._directions = unit(gallery.centroids)
-    self._is_person = gallery.is_person
-    self._scales = calibration.scales(gallery)
-    self.thresholds = self._thresholds_among(self._is_person)
-    self.caveat = None if closed_set else " ".join(self._doubts()) or None
+    self.calibration, self.false_accept_rate = calibration, false_accept_rate
+    self.geometry = rule.Geometry(gallery, calibration.rule)
+    self._scales = rule.scale_centroids(self.geometry, calibration)
+    self.thresholds = 1 - self.limits()
+    self.caveat = None if closed_set else self._find_caveat()
 
-  def _thresholds_among(self, centroids: np.ndarray) -> np.ndarray:
-    """Each centroid in the mask is one more chance for a stranger."""
-    limit = self._calibration.limit_at(self.false_accept_rate, int(centroids.sum()))
-    return np.maximum(1 - limit * self._scales, _LOWEST_THRESHOLD)
+  def limits(
+    self, windows: float | np.ndarray = 1, people: int | None = None
+  ) -> np.ndarray:
+    """The distances to stay under, `[G]`, for the mean of so many `windows`.
+
+    `people` is how many could be named; by default everyone in the gallery.
+    """
+    return rule.find_limits(
+      self._scales,
+      self.calibration,
+      people=people or len(self.gallery.people),
+      windows=windows,
+      false_accept_rate=self.false_accept_rate,
+    )
 
   def threshold(self, windows: int = 1) -> float:
-    """A bar for the mean of so many windows that is safe for everyone in the gallery.
-
-    `answer` names more people, since it knows each one's own bar and sees the windows.
-    """
-    return 1 - float(1 - self.thresholds[self._is_person].max()) / windows
+    """A cosine for the mean of so many windows that is safe for everyone's centroid."""
+    return 1 - float(self.limits(windows)[self.gallery.is_person].min())
 
   def cosines(self, embeddings: ArrayLike) -> np.ndarray:
     """`[..., D]` to `[..., G]`."""
-    return np.minimum(unit(np.asarray(embeddings)) @ self._directions.T, 1)
+    geometry = self.geometry
+    return np.minimum(unit(geometry.project(embeddings)) @ geometry.directions.T, 1)
 
-  def reach(self, cosines: np.ndarray) -> np.ndarray:
-    """How far single windows lie from the nearest person, `[N]`. Under 1 is named."""
-    nearest = cosines.argmax(axis=1)
-    allowed = np.where(self._is_person, 1 - self.thresholds, 0)[nearest]
-    distance = 1 - cosines.max(axis=1)
-    return np.divide(
-      distance, allowed, out=np.full(len(nearest), np.inf), where=allowed > 0
-    )
+  def reach(self, cosines: np.ndarray, windows: ArrayLike = 1) -> np.ndarray:
+    """From `[N, G]`, the distances to the nearest person in limits, `[N]`.
+
+    One under 1 is named. Each row is of the mean of so many `windows`.
+    """
+    limits = self.limits(np.reshape(windows, (-1, 1))) * self.gallery.is_person
+    nearest = cosines.argmax(axis=1)[:, None]
+    limits = np.take_along_axis(limits, nearest, axis=1)[:, 0]
+    never = np.full(len(cosines), np.inf)
+    return np.divide(1 - cosines.max(axis=1), limits, out=never, where=limits > 0)
 
   def answer(self, embeddings: np.ndarray | Pooled, claim: str | None = None) -> Answer:
     """Combines embeddings `[N, D]` into one decision.
@@ -126,30 +137,38 @@ class Matcher:
     """
     if not isinstance(embeddings, Pooled):
       embeddings = Pooled().plus(np.asarray(embeddings))
-    (total, length, count), gallery = embeddings, self.gallery
-    cosines = self.cosines(total)
+    (total, windows), gallery = embeddings, self.gallery
+    cosines = self.cosines(total / windows)
     candidates = self._candidates(cosines)
     nearest, score = candidates[0]
     if self.closed_set and claim is None:
-      return Answer(nearest, nearest, score, None, count, False, candidates)
-    eligible, thresholds = self._is_person, self.thresholds
-    if claim is not None:
+      return Answer(nearest, nearest, score, None, windows, False, candidates)
+    if claim is None:
+      eligible, limits = gallery.is_person, self.limits(windows)
+    else:
       eligible = gallery.owners == gallery.index(claim)
-      thresholds = self._thresholds_among(eligible)
-    # Averaging raises a stranger's cosine too, by as much as the windows disagree.
-    raised = max(length / (float(np.linalg.norm(total)) + 1e-9), 1)
-    thresholds = np.minimum(thresholds * raised, 1)
+      limits = self.limits(windows, people=1)
     own, best = np.where(eligible, cosines, -np.inf).argmax(), cosines.argmax()
-    passes = (cosines > thresholds) & (cosines == cosines[best])
+    passes = (1 - cosines < limits) & (cosines == cosines[best])
     return Answer(
       person=gallery.names[own] if passes[own] else None,
       nearest=nearest,
       score=float(cosines[own]),
-      threshold=float(thresholds[own]),
-      windows=count,
-      empty=bool(passes[best] and not self._is_person[best]),
+      threshold=float(1 - limits[own]) if limits[own] else None,
+      windows=windows,
+      empty=bool(passes[best] and not gallery.is_person[best]),
       candidates=candidates,
       caveat=self.caveat,
+    )
+
+  def describe_look_alikes(self, name: str | None) -> str | None:
+    """Who is hard to tell from an entry and what to do about it, if anyone is."""
+    if not (alike := name_some(map(describe_entry, self.geometry.look_alikes(name)))):
+      return None
+    return (
+      f"Hard to tell apart: {describe_entry(name)} and {alike}. Check that each was "
+      "enrolled under the right name. Then enrol each for longer, standing between the "
+      "transmitter and the receiver."
     )
 
   def _candidates(self, cosines: np.ndarray) -> tuple[tuple[str, float], ...]:
@@ -158,34 +177,29 @@ class Matcher:
     named = ((self.gallery.entries[entry], float(scores[entry])) for entry in ranked)
     return tuple((n, score) for n, score in named if n is not None)[:_CANDIDATES]
 
-  def _doubts(self) -> list[str]:
-    calibration, gallery, doubts = self._calibration, self.gallery, []
-    if not calibration.strangers:
-      doubts.append(
-        "How often a stranger gets a name is an estimate, made without strangers. "
-        "`wipid train` on six or more people measures it."
+  def _find_caveat(self) -> str | None:
+    calibration, gallery = self.calibration, self.gallery
+    if not calibration.openness:
+      return (
+        "This model cannot tell strangers from its own people, so it names nobody. Use "
+        f"the default recipe, or train on {FEWEST_TO_CROSS_FIT} or more people, or use "
+        "`closed_set=True` where no stranger can come."
       )
-    elif self.false_accept_rate < calibration.supported_rate:
-      doubts.append(
+    if not gallery.needs_run and np.isnan(self.geometry.gaps[gallery.is_person]).all():
+      return (
+        "Nobody can be named yet, because one person alone does not show how others "
+        "differ. Enrol a second person on the same day."
+      )
+    is_unusable = gallery.best_by_entry(self._scales) == 0
+    if lacking := list(filter(None, itertools.compress(gallery.entries, is_unusable))):
+      return (
+        f"Too little is enrolled to name {name_some(lacking)}. Enrol about half a "
+        "minute of each person."
+      )
+    lowest_rate = 1 / (calibration.strangers + 1)
+    if calibration.strangers and self.false_accept_rate < lowest_rate:
+      return (
         f"The threshold rests on {calibration.strangers} people, so a false-accept "
-        f"rate under {calibration.supported_rate:.0%} is an estimate."
+        f"rate under {lowest_rate:.0%} is an estimate."
       )
-    if calibration.guessed:
-      doubts.append(
-        "The run is from release 0.1.0, so its thresholds are strict guesses. Train "
-        "and enrol again to name more people."
-      )
-    elif calibration.limit_at(DEFAULT_FALSE_ACCEPT_RATE, 2) < 1:
-      doubts.append(
-        "This model can hardly tell strangers from its own people, so it will often "
-        "answer unknown. Use `closed_set=True` where no stranger can come. The default "
-        "recipe does best, with more recordings or with six or more people."
-      )
-    unusable = gallery.best_by_entry(self._scales) == 0
-    lacking = list(filter(None, itertools.compress(gallery.entries, unusable)))
-    if lacking and gallery.width > 1:
-      doubts.append(
-        f"Too little is enrolled to name {name_some(lacking)}: enrol about five "
-        f"captures, with {FEWEST_WINDOWS} or more windows in all."
-      )
-    return doubts
+    return None

@@ -10,7 +10,7 @@ from flax import traverse_util
 from wipid_jax import storage
 from wipid_jax.models import Variables
 
-VERSION = 2  # Of a run.
+VERSION = 3  # Of a run.
 MANIFEST, MODEL = "run.json", "model"
 # Format 1 kept WiPID's last two layers inside the cosine head.
 _ONCE_IN_THE_HEAD = ("project", "norm")

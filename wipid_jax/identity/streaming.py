@@ -1,20 +1,18 @@
-"""One answer for a capture of any length, in bounded memory.
+"""Goes through a capture of any length in bounded memory, keeping what is sound.
 
-Axes: N windows, A antennas, S subcarriers, T packets in a window, D embedding.
+Axes: N windows, A antennas, S subcarriers, T packets in a window.
 """
 
-import dataclasses
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
 from wipid_jax.capture import Capture, concatenate
-from wipid_jax.data.windows import capture_stretches
+from wipid_jax.data.windows import Batch, capture_stretches
 from wipid_jax.errors import WipidError
-from wipid_jax.identity.admission import changes, lack_of_signal
-from wipid_jax.identity.matching import Answer, Matcher, Pooled
+from wipid_jax.identity.signal import changes, lack_of_signal
 
-_BLOCK_VALUES, _FEWEST_WINDOWS = 1 << 19, 8
+_BLOCK_VALUES, _FEWEST_WINDOWS = 1 << 19, 2
 
 
 def blocks(pieces: Iterable[Capture], window: int) -> Iterator[Capture]:
@@ -32,46 +30,57 @@ def blocks(pieces: Iterable[Capture], window: int) -> Iterator[Capture]:
   yield held
 
 
-class Judged:
-  """What the blocks of one capture add up to.
+class Screen:
+  """Counts a capture's windows that a model cannot take, or that hold no signal.
 
-  Windows that the model cannot take, or that hold no signal, are passed over. If they
-  are half of the capture or more, they decide the answer.
+  They are passed over. If they are half of the capture or more, they decide.
   """
 
   def __init__(self) -> None:
-    self._sound, self._silent, self._refused, self._offered = Pooled(), Pooled(), 0, 0
+    self._offered = self._refused = self._silent = self._sound = 0
     self._lack: str | None = None
     self._refusal: WipidError | None = None
 
-  def refuse(self, offered: int, error: WipidError) -> None:
-    """A block of so many windows."""
-    self._offered += offered
-    self._refused += offered
-    self._refusal = self._refusal or error.with_traceback(None)
+  def cut_blocks(
+    self, pieces: Iterable[Capture], window: int, cut: Callable[[Capture], Batch]
+  ) -> Iterator[Batch]:
+    """The windows of each block that `cut` does not refuse."""
+    for block in blocks(pieces, window):
+      offered = sum(len(stretch) // window for stretch in capture_stretches(block))
+      self._offered += offered
+      try:
+        batch = cut(block)
+      except WipidError as error:
+        self._refused += offered
+        self._refusal = self._refusal or error.with_traceback(None)
+      else:
+        yield batch
 
-  def add(self, offered: int, windows: np.ndarray, embeddings: np.ndarray) -> None:
-    """Those `[N, A, S, T]` that the model takes of a block's, and their `[N, D]`."""
-    self._offered += offered
+  def sift(self, windows: np.ndarray) -> np.ndarray:
+    """Which of `[N, A, S, T]` hold a signal, `[N]`."""
     sound = changes(windows)
     if sound.any() and lack_of_signal(windows[sound]):
       sound[:] = False
     if not sound.all():
       self._lack = self._lack or lack_of_signal(windows[~sound])
-    self._sound = self._sound.plus(embeddings[sound])
-    self._silent = self._silent.plus(embeddings[~sound])
+    self._sound += int(sound.sum())
+    self._silent += int((~sound).sum())
+    return sound
 
-  def answer(self, matcher: Matcher, claim: str | None) -> Answer:
-    used, silent = self._sound.windows, self._silent.windows
-    if used <= silent + self._refused:
-      if self._refusal and self._refused >= silent:
-        raise self._refusal
-      return matcher.answer(self._silent, claim).without_signal(self._lack)
-    answer = matcher.answer(self._sound, claim)
-    if used >= self._offered:
-      return answer
-    caveat = (
-      f"Passed over {self._offered - used:,} of its {self._offered:,} windows, which "
-      "hold no signal, or have another packet rate or bandwidth than the training data."
+  def conclude(self) -> str | None:
+    """Raises the refusal, or says why there is no signal, if either decides."""
+    if self._sound > self._silent + self._refused:
+      return None
+    if self._refusal and self._refused >= self._silent:
+      raise self._refusal
+    return self._lack
+
+  @property
+  def note(self) -> str | None:
+    """What was passed over, if anything."""
+    if self._sound >= self._offered:
+      return None
+    return (
+      f"Passed over {self._offered - self._sound:,} of its {self._offered:,} windows, "
+      "which hold no signal, or have another packet rate or bandwidth than the model's."
     )
-    return dataclasses.replace(answer, caveat=f"{caveat} {answer.caveat or ''}".strip())

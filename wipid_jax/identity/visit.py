@@ -1,4 +1,4 @@
-"""Keeps a stranger who stays from being named by one lucky window."""
+"""Judges a stream by the mean of its latest windows, which is surer than each one."""
 
 import collections
 
@@ -7,33 +7,34 @@ import numpy as np
 from wipid_jax.identity.matching import Matcher
 
 STEPS_PER_WINDOW = 4  # Windows start a quarter of their length apart.
-_REMEMBERED_STEPS = 32 * STEPS_PER_WINDOW
-# Windows this many times further off than a name allows show someone else, or nobody.
-_FAR = 1.5
-# The first window of a visit must lie this much nearer than a name needs.
-_FIRST_MARGIN = 0.15
+_REMEMBERED_STEPS = 4 * STEPS_PER_WINDOW
+_FAR = 2.0  # In limits. A window beyond it shows someone else, or nobody.
 
 
 class Visit:
-  """The latest windows of one stream."""
+  """The latest windows that may be of one person."""
 
   def __init__(self) -> None:
     self._embeddings = collections.deque[np.ndarray](maxlen=_REMEMBERED_STEPS)
+    self._near: int | None = None  # The gallery's entry that they all lie near.
 
-  def add(self, embedding: np.ndarray) -> None:
-    """The next window's, `[D]`."""
+  def add(self, matcher: Matcher, embedding: np.ndarray) -> int | None:
+    """Takes the next window's `[D]`, and gives the centroid that the visit now passes.
+
+    A stranger who stays gets many chances. So the noise of a young visit lowers its
+    limit, where it would raise that of a file.
+    """
+    cosines, gallery = matcher.cosines(embedding), matcher.gallery
+    best = cosines.argmax()
+    is_near = 1 - cosines[best] < _FAR * matcher.limits()[best]
+    near = int(gallery.owners[best]) if is_near else None
+    if near != self._near:
+      self._embeddings.clear()
+    self._near = near
     self._embeddings.append(embedding)
-
-  def confirms(self, matcher: Matcher) -> bool:
-    """Whether the name of the last window holds for all since that person came."""
-    cosines = matcher.cosines(np.stack(self._embeddings))
-    nearest = matcher.gallery.owners[cosines.argmax(axis=1)]
-    reach = np.where(nearest == nearest[-1], matcher.reach(cosines), np.inf)
-    far = np.convolve(reach > _FAR, np.ones(STEPS_PER_WINDOW))[: len(reach)]
-    enough = np.arange(1, len(far) + 1).clip(max=STEPS_PER_WINDOW)
-    if len(absent := np.flatnonzero(far >= enough)):
-      reach = reach[absent[-1] + 1 :]
-      # The windows that span the arrival still hold some of what was before.
-      reach = reach[min(STEPS_PER_WINDOW - 1, len(reach) - 1) :]
-    margin = _FIRST_MARGIN / np.sqrt(1 + (len(reach) - 1) / STEPS_PER_WINDOW)
-    return bool(np.minimum(reach, _FAR).mean() < 1 - margin)
+    if near is None:
+      return None
+    distance = 1 - matcher.cosines(np.mean(self._embeddings, axis=0))[best]
+    windows = 1 + (len(self._embeddings) - 1) / STEPS_PER_WINDOW
+    limit = matcher.limits(np.inf)[best] ** 2 / matcher.limits(windows)[best]
+    return int(best) if distance < limit else None

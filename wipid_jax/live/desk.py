@@ -1,123 +1,152 @@
-"""Carries out what the page asks for: enrolling from live packets, and forgetting."""
+"""Carries out what the page asks for: enrolling, correcting, undoing and forgetting."""
 
-import dataclasses
+import contextlib
 import queue
-from collections.abc import Callable
-
-import numpy as np
+from collections.abc import Callable, Iterator
 
 from wipid_jax.capture import Capture, concatenate
-from wipid_jax.data.windows import MAX_GAP_S, unbroken_stretches
 from wipid_jax.errors import WipidError
-from wipid_jax.live.events import Progress, Request
+from wipid_jax.identity.enrolment import Enrolment
+from wipid_jax.live.events import Outcome, Progress, Request
+from wipid_jax.live.reception import Reception
 from wipid_jax.live.roster import Roster
 from wipid_jax.live.senders import Delivery
-from wipid_jax.live.sources import Stream
-from wipid_jax.wording import describe_entry, name_some
+from wipid_jax.live.sitting import Sitting
+from wipid_jax.wording import describe_entry
 
 COUNTDOWN_S = 3.0  # To step into place, or out of the room.
 _PATIENCE_S = 60.0
-_FEWEST_PACKETS = 100
-
-
-@dataclasses.dataclass
-class _Sitting:
-  """One enrolment under way. `seconds` counts the packets' own time."""
-
-  request: Request
-  starts: float
-  heard: float
-  pieces: dict[Stream, list[Capture]] = dataclasses.field(default_factory=dict)
-  seconds: float = 0.0
-
-  def add(self, delivery: Delivery, now: float) -> None:
-    pieces = self.pieces.setdefault(delivery.stream, [])
-    times = np.r_[pieces[-1].time[-1:] if pieces else [], delivery.packets.time]
-    steps = (
-      np.diff(times) if times.any() else np.array([now - self.heard] * len(pieces[:1]))
-    )
-    self.seconds += float(steps[steps <= MAX_GAP_S].sum())
-    pieces.append(delivery.packets)
-    self.heard = now
-
-  def captures(self, window: int) -> dict[str, Capture]:
-    """A stretch of packets each, without the scraps that a pause or the end left."""
-    found = [
-      capture[packets]
-      for capture in map(concatenate, self.pieces.values())
-      for packets in unbroken_stretches(capture.time, capture.bandwidth)
-    ]
-    longest = max(found, key=len)
-    enough = window or max(len(longest) / 3, _FEWEST_PACKETS)
-    kept = [
-      each
-      for each in found
-      if each is longest
-      or (len(each) >= enough and each.bandwidth[0] == longest.bandwidth[0])
-    ]
-    return {f"live capture {n}": each for n, each in enumerate(kept, 1)}
+_UNDO = Request("undo")
 
 
 class Desk:
   """Any thread may `ask`. The rest belongs to the tracker's.
 
   Attributes:
-    outcome: What came of the last request, in words for the page.
+    outcome: What came of the last request.
   """
 
   def __init__(self, roster: Roster, changed: Callable[[], None]) -> None:
     self._roster, self._changed = roster, changed
     self._requests = queue.SimpleQueue[Request]()
-    self._sitting: _Sitting | None = None
-    self.outcome = ""
+    self._sitting: Sitting | None = None
+    self._cut_short: Sitting | None = None  # Until it is kept or discarded.
+    self._added: Enrolment | None = None  # While it can be undone.
+    self.outcome = Outcome()
 
   def ask(self, request: Request) -> None:
     self._requests.put(request)
 
   def progress(self, now: float) -> Progress | None:
-    if not (sitting := self._sitting):
-      return None
-    share = sitting.seconds / sitting.request.seconds
-    return Progress(sitting.request.name, max(sitting.starts - now, 0), min(share, 1))
+    return self._sitting.progress(now) if self._sitting else None
 
-  def attend(self, now: float) -> None:
+  def attend(self, reception: Reception | None, now: float) -> None:
     """Takes up new requests, and ends an enrolment that is complete or starved."""
-    try:
-      while not self._requests.empty():
-        self._take_up(self._requests.get(), now)
-      if (sitting := self._sitting) and sitting.seconds >= sitting.request.seconds:
-        self._sitting = None
-        self._enrol(sitting)
-      elif sitting and now - sitting.heard > _PATIENCE_S:
-        self._sitting, self.outcome = None, "No packets came, so nobody was enrolled."
-    except (WipidError, OSError) as error:
-      self.outcome = str(error)
+    while not self._requests.empty():
+      with self._reporting():
+        self._take_up(self._requests.get(), reception, now)
+    sitting = self._sitting
+    if sitting and sitting.is_complete:
+      self._sitting = None
+      with self._reporting():
+        self._finish(sitting)
+    elif sitting and not sitting.pieces and now - sitting.heard > _PATIENCE_S:
+      self.refuse("No packets came.")
 
   def hear(self, delivery: Delivery, now: float) -> None:
-    sitting = self._sitting
-    if sitting and now >= sitting.starts and len(delivery.packets) and not delivery.old:
+    sitting, model = self._sitting, self._roster.identifier
+    if not sitting or sitting.is_complete or now < sitting.starts:
+      return
+    if len(delivery.packets) and not delivery.old:
       sitting.add(delivery, now)
+    try:
+      if model:
+        sitting.check_early(model)
+    except WipidError as error:
+      self.refuse(str(error))
 
-  def _take_up(self, request: Request, now: float) -> None:
-    self.outcome = ""
-    if request.action == "cancel":
-      self._sitting = None
+  def refuse(self, reason: str) -> None:
+    """Ends any enrolment that is under way."""
+    if self._sitting:
+      self._sitting, self.outcome = None, Outcome(f"{reason} Nothing was enrolled.")
+
+  def lose_sender(self) -> None:
+    """An enrolment ends with its sender, since the next may be of someone else."""
+    sitting = self._sitting
+    if not (sitting and sitting.pieces) or sitting.is_complete:
+      return
+    self._sitting, self._cut_short = None, sitting
+    self.outcome = Outcome(
+      f"The signal ended after {sitting.seconds:.0f} of {sitting.request.seconds:g} s "
+      f"of {describe_entry(sitting.request.name)}.",
+      ((f"Keep the {sitting.seconds:.0f} s", Request("keep")), ("Discard them", _UNDO)),
+    )
+
+  def clear_outcome(self) -> None:
+    """With all that its choices would act on."""
+    self.outcome, self._cut_short, self._added = Outcome(), None, None
+
+  @contextlib.contextmanager
+  def _reporting(self) -> Iterator[None]:
+    try:
+      yield
+    except (WipidError, OSError) as error:
+      self.outcome = Outcome(str(error))
+
+  def _take_up(self, request: Request, reception: Reception | None, now: float) -> None:
+    cut_short, added = self._cut_short, self._added
+    self.clear_outcome()
+    if request.action == "undo":
+      self._undo(added)
     elif request.action == "forget":
       self._roster.forget(request.name)
-      self.outcome = "Forgotten. Nothing of them is kept in the gallery."
       self._changed()
+      self.outcome = Outcome("Forgotten. Nothing of them is kept in the gallery.")
     elif self._sitting:
-      raise WipidError("Someone else is being enrolled. Wait, or cancel that first.")
+      raise WipidError("Someone is being enrolled. Wait, or cancel that first.")
+    elif request.action == "keep":
+      if cut_short:
+        self._finish(cut_short)
+    elif request.action == "correct":
+      self._correct(request.name, reception)
     else:
-      name = self._roster.gallery.spelling(request.name)
-      self._sitting = _Sitting(request._replace(name=name), now + COUNTDOWN_S, now)
+      self._begin(request, now)
 
-  def _enrol(self, sitting: _Sitting) -> None:
-    roster, name = self._roster, sitting.request.name
-    model = roster.identifier
-    window = model.packets_per_window if model else 0
-    roster.enrol(name, sitting.captures(window))
-    self.outcome = f"Enrolled {describe_entry(name)}."
-    if roster.matcher and (alike := roster.matcher.gallery.look_alikes(name)):
-      self.outcome += f" Hard to tell from {name_some(map(describe_entry, alike))}."
+  def _begin(self, request: Request, now: float) -> None:
+    gallery = self._roster.gallery
+    name = gallery.spelling(request.name)
+    if request.action == "enrol" and name in gallery.people:
+      who, extend = describe_entry(name), Request("extend", name, request.seconds)
+      self.outcome = Outcome(
+        f"{who} is enrolled already. For someone else, type another name.",
+        ((f"Add {request.seconds:g} s to {who}", extend),),
+      )
+    else:
+      self._sitting = Sitting(request._replace(name=name), now + COUNTDOWN_S, now)
+
+  def _undo(self, added: Enrolment | None) -> None:
+    """A Cancel that comes just too late finds the enrolment stored, and removes it."""
+    self._sitting = None
+    if added:
+      self._roster.undo(added)
+      self._changed()
+    self.outcome = Outcome("Nothing of that is kept.")
+
+  def _finish(self, sitting: Sitting) -> None:
+    self._enrol(sitting.request.name, sitting.sender, concatenate(sitting.pieces))
+
+  def _correct(self, name: str | None, reception: Reception | None) -> None:
+    self._roster.gallery.index(name)  # Only someone who has agreed to be enrolled.
+    if not (reception and len(capture := reception.last_seconds)):
+      raise WipidError("There is no answer to correct. Wait for one, and tap again.")
+    self._enrol(name, reception.stream.name, capture)
+
+  def _enrol(self, name: str | None, sender: str, capture: Capture) -> None:
+    added, who = self._roster.enrol(name, sender, capture), describe_entry(name)
+    if not added:
+      raise WipidError(f"Nothing was added: {who} has these packets already.")
     self._changed()
+    matcher = self._roster.matcher
+    advice = matcher.describe_look_alikes(name) if matcher else None
+    text = " ".join(filter(None, [f"Enrolled {who}.", advice]))
+    self.outcome, self._added = Outcome(text, (("Undo", _UNDO),)), added

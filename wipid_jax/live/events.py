@@ -100,12 +100,29 @@ class Stay:
   end: float
 
 
-class Request(NamedTuple):
-  """A change that the page asks for. A `name` of None is the empty room."""
+Action = Literal["enrol", "extend", "correct", "keep", "undo", "forget"]
 
-  action: Literal["enrol", "forget", "cancel"]
+
+class Request(NamedTuple):
+  """A change that the page asks for.
+
+  Attributes:
+    action: `enrol` a new name from the next `seconds`, or `extend` a known one so.
+      `correct` enrols the last seconds. `keep` takes an enrolment that was cut short.
+      `undo` takes back the latest of these, finished or not.
+    name: None is the empty room.
+  """
+
+  action: Action
   name: str | None = None
   seconds: float = 30
+
+
+class Outcome(NamedTuple):
+  """What came of a request, and the requests that may follow, each with its label."""
+
+  text: str = ""
+  choices: tuple[tuple[str, Request], ...] = ()
 
 
 class Progress(NamedTuple):
@@ -147,4 +164,4 @@ class View:
   is_new: bool
   caveat: str | None
   enrolling: Progress | None
-  outcome: str
+  outcome: Outcome

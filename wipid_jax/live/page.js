@@ -12,6 +12,7 @@ const offline = (reason) => ({
   recent: [],
   notices: [],
   people: [],
+  choices: [],
   heat: null,
 });
 const DISCONNECTED = offline("wipid live does not answer.");
@@ -24,6 +25,7 @@ const EXPLANATIONS = {
 
 const byId = (id) => document.getElementById(id);
 const wording = (verdict) => verdict.person ?? verdict.state;
+const entry = (name) => name ?? "the empty room";
 const fixed = (number, digits = 0) => number?.toFixed(digits) ?? "–";
 const timeOfDay = (seconds) => new Date(1000 * seconds).toTimeString().slice(0, 8);
 const percent = (score) => `${100 * Math.min(Math.max(score, 0), 1)}%`;
@@ -50,7 +52,7 @@ function drawVerdict(state) {
   const isNew = state.is_new && status.state === "refused";
   const isEnrolling = state.enrolling && (isNew || status.state === "collecting");
   const headline = isEnrolling ? "enrolling" : isNew ? "nobody enrolled" : wording(status);
-  const reason = isNew ? "Type a name, choose Enrol, and take your place." : status.reason;
+  const reason = isNew ? "To begin, follow the steps under People." : status.reason;
   document.body.dataset.state = isNew ? "new" : status.state;
   write("title", state.title ?? "");
   write("person", headline);
@@ -65,62 +67,96 @@ function drawVerdict(state) {
 }
 
 let failure = "";
-async function ask(action, name = null) {
+async function ask(change) {
   const request = {
     method: "POST",
     headers: { "Content-Type": "application/json" },
-    body: JSON.stringify({ action, name, seconds: byId("seconds").valueAsNumber || 30 }),
+    body: JSON.stringify(change),
     referrerPolicy: "same-origin", // Under no-referrer a browser may hide the origin.
   };
   const response = await fetch(`change${location.search}`, request).catch(() => null);
   failure = response?.ok ? "" : await response?.text() ?? DISCONNECTED.status.reason;
 }
 
+function button(label, onclick) {
+  return Object.assign(element("button", label), { onclick, dir: "auto" });
+}
+
+// A double click counts once. Its second half could land on a button that the first brought up.
+addEventListener("click", (event) => {
+  if (event.detail < 2 || !event.target.closest("button")) return;
+  event.preventDefault();
+  event.stopPropagation();
+}, { capture: true });
+
 function instruct({ name, wait_s }, isHeard) {
   const doing = name === null ? "Leave the room" : `${name}, take your place`;
   if (wait_s > 0) return `${doing}: ${Math.ceil(wait_s)}`;
   if (!isHeard) return "Waiting for packets.";
-  return name === null ? "Stay out of the room." : `${name}, stay as you would be when recognised.`;
+  if (name === null) return "Stay out of the room.";
+  return `${name}, stay as you will be when you are recognised. Shift your weight now and then.`;
 }
 
-// A second click confirms, since nothing can bring a person back.
-function forgetButton(name) {
-  const button = element("button", "Forget");
-  button.ariaLabel = `Forget ${name ?? "the empty room"}`;
-  button.onclick = () => {
-    if (button.className) ask("forget", name);
-    Object.assign(button, { textContent: "Really forget", className: "sure" });
-  };
-  button.onblur = () => Object.assign(button, { textContent: "Forget", className: "" });
-  return button;
+function nextStep(people) {
+  const count = people.filter((name) => name !== null).length;
+  if (count === 0) {
+    return "Step 1 of 3. Mark a spot between the transmitter and the receiver. Enrol the first person on it, alone in the room.";
+  }
+  if (count === 1) return "Step 2 of 3. Enrol a second person on the same spot.";
+  return "Step 3 of 3. Take turns on the spot. When the answer is wrong, tap the right name under it.";
 }
 
-function drawDesk({ people, enrolling, may_change, outcome, stored, rate_hz, title }) {
-  byId("enrol").hidden = !may_change || Boolean(enrolling);
+function confirmForgetting(name) {
+  write("warning", `Forget ${entry(name)}? This cannot be undone.`);
+  byId("really-forget").onclick = () => ask({ action: "forget", name });
+  byId("confirmation").showModal();
+}
+byId("confirmation").onclose = () => write("warning", "");
+
+function drawDesk({ people, enrolling, may_change, outcome, choices, stored, rate_hz, title }) {
+  const isReady = may_change && !enrolling;
+  byId("enrol").hidden = !isReady;
   byId("sitting").hidden = !enrolling;
   byId("cancel").hidden = !may_change;
-  if (enrolling) {
-    write("instruction", instruct(enrolling, rate_hz > 0));
-    byId("progress").value = enrolling.share;
-  }
+  write("guide", isReady ? nextStep(people) : "");
+  write("instruction", enrolling ? instruct(enrolling, rate_hz > 0) : "");
+  byId("progress").value = enrolling?.share ?? 0;
   const connected = title !== undefined;
   write("stored", connected && !stored ? "changes last until wipid live ends" : "");
-  write("outcome", may_change ? failure || outcome : connected ? `To enrol or forget: ${NEW_LINK}` : "");
+  const lockedOut = connected ? `To enrol or forget: ${NEW_LINK}` : "";
+  write("outcome", may_change ? failure || outcome.replaceAll("`", "") : lockedOut);
+  redraw("choices", may_change ? choices : [], ([label, change]) => button(label, () => ask(change)));
   redraw("people", people.map((name) => [name, may_change]), ([name]) => {
     const row = element("li");
-    row.append(element("bdi", name ?? "the empty room", name === null ? "room" : ""));
-    if (may_change) row.append(forgetButton(name));
+    const forget = button("Forget", () => confirmForgetting(name));
+    forget.ariaLabel = `Forget ${entry(name)}`;
+    row.append(element("bdi", entry(name), name === null ? "room" : ""));
+    if (may_change) row.append(forget);
     return row;
   });
 }
 
+// Every name keeps its place whatever the answer is, so that a tap cannot land on another.
+function drawCorrections({ status, people, may_change }) {
+  byId("correction").hidden = !(may_change && status.state in EXPLANATIONS);
+  redraw("corrections", people, (name) => button(entry(name), () => ask({ action: "correct", name })));
+}
+
+const enrol = (name) => ask({ action: "enrol", name, seconds: byId("seconds").valueAsNumber || 30 });
 byId("enrol").onsubmit = (event) => {
   event.preventDefault();
-  ask("enrol", byId("name").value);
+  enrol(byId("name").value);
   byId("name").value = "";
 };
-byId("enrol-room").onclick = () => ask("enrol");
-byId("cancel").onclick = () => ask("cancel");
+byId("enrol-room").onclick = () => enrol(null);
+byId("cancel").onclick = () => ask({ action: "undo" });
+
+let isPaused = false;
+function pause(wanted) {
+  isPaused = wanted;
+  Object.assign(byId("pause"), { textContent: wanted ? "Paused. Resume" : "Pause", ariaPressed: wanted });
+}
+byId("pause").onclick = () => pause(!isPaused);
 
 function drawCandidates({ candidates = [], threshold = null, window_person }) {
   write("threshold", threshold === null ? "" : `a name needs ${fixed(threshold, 3)}`);
@@ -146,10 +182,9 @@ function coloured(node, verdict) {
 
 function drawRecent(recent) {
   byId("strip").replaceChildren(...recent.map(({ own }) => coloured(element("i"), own)));
-  const table = byId("recent");
-  const selection = getSelection();
-  const inUse = table.matches(":hover") || (!selection.isCollapsed && table.contains(selection.anchorNode));
-  if (inUse && recent.length >= table.rows.length && table.rows.length) return;
+  // A list that has shrunk may have lost someone who was forgotten.
+  if (isPaused && recent.length < byId("recent").rows.length) pause(false);
+  if (isPaused) return;
   redraw("recent", recent.slice(-TABLE_ROWS).reverse(), (decision) => {
     const row = element("tr");
     row.append(
@@ -208,6 +243,7 @@ async function poll() {
   setTimeout(poll, state.status.state === "disconnected" ? PATIENCE_MS / 2 : POLL_MS);
   drawVerdict(state);
   drawDesk(state);
+  drawCorrections(state);
   drawCandidates(state.status);
   drawRecent(state.recent);
   drawNotices(state);

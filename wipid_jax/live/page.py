@@ -13,7 +13,7 @@ import threading
 import time
 from collections.abc import Callable
 from importlib import resources
-from typing import Self
+from typing import Self, get_args
 from urllib.parse import urlencode, urlsplit
 
 import jinja2
@@ -21,10 +21,11 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from wipid_jax.live.address import Address, ip_address
-from wipid_jax.live.events import Request, View
+from wipid_jax.live.events import Action, Request, View
 from wipid_jax.live.page_state import page_state
 
 _LONGEST_NAME, _SECONDS = 200, (5, 300)
+_MOST_CONNECTIONS = 64
 
 
 class Page:
@@ -82,10 +83,27 @@ class Page:
 
   async def _start(self) -> None:
     await self._runner.setup()
-    await web.SockSite(self._runner, self._socket).start()
+    self._listener = await self._loop.create_server(
+      self._make_handler, sock=self._socket, backlog=_MOST_CONNECTIONS // 2
+    )
+
+  def _make_handler(self) -> web.RequestHandler:
+    """Hangs up on the oldest connections, which could use up the process's files.
+
+    A browser simply connects again.
+    """
+    server = self._runner.server
+    assert server
+    for handler in server.connections[:-_MOST_CONNECTIONS]:
+      handler.force_close()
+    return server()
+
+  async def _stop(self) -> None:
+    self._listener.close()
+    await self._runner.cleanup()
 
   def __exit__(self, *_: object) -> None:
-    asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
+    asyncio.run_coroutine_threadsafe(self._stop(), self._loop).result()
     self._loop.call_soon_threadsafe(self._loop.stop)
     self._thread.join()
     self._loop.close()
@@ -147,7 +165,7 @@ class Page:
       sound &= asked.name is None or isinstance(asked.name, str)
     except (ValueError, TypeError, RecursionError):
       sound = False
-    if not (sound and asked.action in ("enrol", "forget", "cancel")):
+    if not (sound and asked.action in get_args(Action)):
       raise web.HTTPBadRequest(
         text=f"Give a name of at most {_LONGEST_NAME} letters, and {_SECONDS[0]} to "
         f"{_SECONDS[1]} seconds."

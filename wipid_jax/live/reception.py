@@ -4,9 +4,10 @@ import collections
 
 import numpy as np
 
+from wipid_jax.capture import Capture, concatenate
 from wipid_jax.data import MAX_GAP_S
 from wipid_jax.identity.matching import Answer, Matcher
-from wipid_jax.identity.visit import Visit
+from wipid_jax.identity.visit import STEPS_PER_WINDOW, Visit
 from wipid_jax.live.events import Decision, State, Verdict
 from wipid_jax.live.senders import Delivery
 from wipid_jax.live.sources import Stream
@@ -14,6 +15,7 @@ from wipid_jax.live.steady import Steady
 from wipid_jax.live.windower import Window, Windower
 
 _RATE_SPAN_S = 2.0
+_CORRECTION_S, _MOST_RECENT_WINDOWS = 10.0, 10
 
 
 class Reception:
@@ -33,6 +35,7 @@ class Reception:
     self.had_window = False
     self._steady, self._visit = Steady[Verdict](), Visit()
     self._judged: Window | None = None
+    self._recent = collections.deque[Window]()  # Since the shown verdict began.
     self._counts: collections.deque[tuple[float, int]] = collections.deque()
 
   @property
@@ -70,13 +73,34 @@ class Reception:
     """What to show, now that a window with this embedding `[D]` has its answer."""
     if self._judged and self._judged.stretch != window.stretch:
       self.withdraw()
-    self._visit.add(embedding)
     self._judged, self.refusal = window, None
-    verdict = Verdict.of(answer)
-    is_new_name = verdict.state == State.NAMED and verdict != self._steady.shown
-    if is_new_name and not (matcher.closed_set or self._visit.confirms(matcher)):
+    if matcher.closed_set or not answer.has_signal:
+      verdict = Verdict.of(answer)
+    elif (centroid := self._visit.add(matcher, embedding)) is None:
       verdict = Verdict(State.UNKNOWN)
-    return self._steady.update(window.step, verdict)
+    else:
+      name = matcher.gallery.names[centroid]
+      verdict = Verdict(State.EMPTY if name is None else State.NAMED, name)
+    before, shown = self._steady.shown, self._steady.update(window.step, verdict)
+    if shown != before:
+      self._recent.clear()
+    self._remember(window)
+    return shown
+
+  def _remember(self, window: Window) -> None:
+    recent, now = self._recent, window.packets.time[-1]
+    if not recent or window.step - recent[-1].step >= STEPS_PER_WINDOW:
+      recent.append(window)
+    # Without a clock, the count alone sets the bound.
+    while len(recent) > _MOST_RECENT_WINDOWS or (
+      len(recent) > 1 and now - recent[0].packets.time[0] > _CORRECTION_S
+    ):
+      recent.popleft()
+
+  @property
+  def last_seconds(self) -> Capture:
+    """The latest packets for which the shown verdict has stood, in memory only."""
+    return concatenate(window.packets for window in self._recent)
 
   def refuse(self, reason: str) -> None:
     self.withdraw()
@@ -86,6 +110,7 @@ class Reception:
     """Drops the verdict. The next window starts afresh."""
     self.decision, self._judged = None, None
     self._steady, self._visit = Steady(), Visit()
+    self._recent.clear()
 
   def withdraw_if_outdated(self) -> None:
     """After a gap, or when packets have slowed to a trickle that fills no window."""

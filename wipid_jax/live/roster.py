@@ -1,14 +1,14 @@
 """Keeps a model and its matcher in step with a gallery that others may change too."""
 
-from collections.abc import Callable, Mapping
+import dataclasses
+from collections.abc import Callable
 from pathlib import Path
 
 from wipid_jax.capture import Capture, ReadOptions
 from wipid_jax.config import DEFAULT_FALSE_ACCEPT_RATE
-from wipid_jax.data import Reading
 from wipid_jax.errors import WipidError
-from wipid_jax.identity import standalone
-from wipid_jax.identity.admission import admit
+from wipid_jax.identity import enrolling, rule
+from wipid_jax.identity.enrolment import Enrolment
 from wipid_jax.identity.gallery import Gallery
 from wipid_jax.identity.identifier import Identifier
 from wipid_jax.identity.matching import Matcher
@@ -22,7 +22,7 @@ class Roster:
 
   Attributes:
     gallery: As it is stored. One that is not stored starts with the run's people.
-    identifier: The run or what was fitted to the gallery; None until there is one.
+    identifier: What embeds windows. Without a run, None until the first enrolment.
     matcher: None while there is a `problem`.
     problem: Why nobody can be named now.
     reading: How to read packets for this model.
@@ -37,21 +37,17 @@ class Roster:
     closed_set: bool = False,
     options: ReadOptions | None = None,
   ) -> None:
-    if not 0 < false_accept_rate < 1:
-      raise WipidError(
-        f"`false_accept_rate={false_accept_rate}` is no share, like 0.05."
-      )
+    rule.require_share(false_accept_rate)
     self._run, self.path, self.identifier = run, path, run
     self._false_accept_rate, self._closed_set = false_accept_rate, closed_set
     self.matcher: Matcher | None = None
     self.problem: str | None = None
     self._version = self._stored_version()
     if path is None:
-      self._adopt(run.gallery if run else standalone.new_gallery())
+      self._adopt(run.gallery if run else enrolling.new_gallery(run))
     else:
-      self._adopt(self._open(path) if self._version else self._new())
-    known = run.profile.reading if run else path and standalone.reading_of(path)
-    self.reading = (known or Reading()).overridden(options or ReadOptions())
+      self._adopt(enrolling.open_or_start(path, run))
+    self.reading = enrolling.find_reading(self.identifier, options or ReadOptions())
 
   def refresh(self) -> bool:
     """Reads the gallery again if it has changed, and says whether it had."""
@@ -59,58 +55,59 @@ class Roster:
     if self.path is None or version == self._version:
       return False
     self._version = version
+    new = enrolling.new_gallery(self._run)
     try:
-      self._adopt(self._open(self.path))
+      gallery = Gallery.open(self.path)
+      gallery.require_model_of(new, self.path)
+      self._adopt(gallery)
     except (WipidError, OSError) as error:
-      self.gallery, self.matcher, self.problem = self._new(), None, str(error)
+      self.gallery, self.matcher, self.problem = new, None, str(error)
     return True
 
-  def enrol(self, name: str | None, captures: Mapping[str, Capture]) -> None:
-    if run := self._run:
-      offered = [run.offer(n, run.windows(own, n)) for n, own in captures.items()]
-      self._change(lambda gallery: admit(gallery, name, offered))
-    else:
-      reading = self.reading
-      self._change(lambda g: standalone.enrolled(g, name, captures, reading=reading))
+  def enrol(self, name: str | None, label: str, capture: Capture) -> Enrolment | None:
+    """Adds a capture called `label`. None means that it was there already."""
+    added: list[Enrolment] = []
+
+    def add(gallery: Gallery) -> Gallery:
+      changed = enrolling.add_captures(
+        gallery, name, {label: capture}, run=self._run, reading=self.reading
+      )
+      added.extend(changed.enrolments[len(gallery.enrolments) :])
+      return changed
+
+    self._change(add)
+    return added[0] if added else None
+
+  def undo(self, enrolment: Enrolment) -> None:
+    """Takes back what `enrol` added, whatever has been added since."""
+
+    def remove(gallery: Gallery) -> Gallery:
+      kept = tuple(each for each in gallery.enrolments if each.time != enrolment.time)
+      return dataclasses.replace(gallery, enrolments=kept)
+
+    self._change(remove)
 
   def forget(self, name: str | None) -> None:
     self._change(lambda gallery: gallery.without(name))
 
   def _change(self, change: Callable[[Gallery], Gallery]) -> None:
-    if (path := self.path) is None:
+    if self.path is None:
       self._adopt(change(self.gallery))
       return
-    Gallery.update(path, lambda stored: change(self._own(stored)), self._new())
+    Gallery.update(self.path, change, enrolling.new_gallery(self._run))
     self._version = None
     self.refresh()
 
-  def _new(self) -> Gallery:
-    return self._run.new_gallery() if self._run else standalone.new_gallery()
-
-  def _open(self, path: PathLike) -> Gallery:
-    return self._own(Gallery.open(path))
-
-  def _own(self, gallery: Gallery) -> Gallery:
-    if self._run:
-      gallery.require_model(self._run.hash, self.path)
-    else:
-      standalone.require_standalone(gallery, self.path)
-    return gallery
-
   def _adopt(self, gallery: Gallery) -> None:
-    self.gallery = gallery
-    if not gallery.people:
-      self.identifier, self.matcher, self.problem = self._run, None, NOBODY
+    identifier = enrolling.find_model(gallery, self._run)
+    self.gallery, self.identifier = gallery, identifier
+    if not (identifier and gallery.people):
+      self.matcher, self.problem = None, NOBODY
       return
-    identifier = self.identifier = self._run or standalone.fitted(gallery)
-    self.matcher, self.problem = (
-      identifier.matcher(
-        gallery if self._run else None,
-        self._false_accept_rate,
-        closed_set=self._closed_set,
-      ),
-      None,
+    self.matcher = identifier.matcher(
+      gallery, self._false_accept_rate, closed_set=self._closed_set
     )
+    self.problem = None
     # It compiles now, so that no packet waits for that.
     identifier.embed(identifier.example(1), batch_size=1)
 

@@ -81,7 +81,7 @@ class Tracker:
       self._note_change()
     for delivery in self._senders.decode(chunks):
       self._deliver(delivery, now)
-    self.desk.attend(now)
+    self.desk.attend(self._reception, now)
     if self._reception and now - self._reception.heard > self._silence_s:
       self._lose(self._reception, f"has sent no packet for {self._silence_s:g} s")
     self._publish()
@@ -89,13 +89,14 @@ class Tracker:
   def _note_change(self) -> None:
     before, gallery = self._entries, self._roster.gallery
     self._entries = gallery.entries
+    self._notices.clear()
     if self._roster.problem or not set(before) <= set(gallery.entries):
       self._recent.clear()  # Whoever is forgotten leaves the page at once.
-    if self._reception:  # A model that was fitted afresh has other embeddings.
+      self.desk.clear_outcome()
+    if self._reception:
       self._reception.restart(self._length)
     if not self._roster.problem:
       people = counted(len(gallery.people), "person", "people")
-      self._notices.clear()
       self._say(f"The gallery has changed, and holds {people}.")
 
   def _deliver(self, delivery: Delivery, now: float) -> None:
@@ -121,6 +122,7 @@ class Tracker:
     reception.count(delivery)
     if refusal := delivery.problem or self._misfit(delivery.packets, name):
       reception.refuse(refusal)
+      self.desk.refuse(refusal)
       self._publish()
       return
     self.desk.hear(delivery, reception.heard)
@@ -196,6 +198,7 @@ class Tracker:
     elif not reception.had_window:
       packets = counted(reception.windower.seen, "packet")
       reason += f" It gave {packets}, and a window needs {self._length} without a gap."
+    self.desk.lose_sender()
     self._reception, self._no_signal = None, Pause(State.NO_SIGNAL, reason)
     self._publish()
 

@@ -71,7 +71,8 @@ class ClosedForm:
   """Sums up each window, fits arrays to the sums, and classifies by those arrays.
 
   Attributes:
-    openness: How well its embedding parts strangers from a few people, from 0 to 1.
+    openness: How well its embedding parts strangers from its people, from 0 to 1. It
+      scales the limit for a name, unless that is measured on strangers.
     overlap: Its fit takes so many overlapping windows for each.
     on_host: Whether it calls back into Python, which no export or gradient can follow.
   """
@@ -103,7 +104,7 @@ class ClosedForm:
 class LinearDiscriminant(ClosedForm):
   """LDA: the nearest of `means` `[K, D]`, after a projection that whitens people."""
 
-  openness = 0.65
+  openness = 0.55
 
   def fit(
     self, train: Labelled, validation: Labelled, people: int

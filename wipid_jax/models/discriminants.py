@@ -46,6 +46,13 @@ def person_means(features: np.ndarray, person: np.ndarray, people: int) -> np.nd
   return sums / np.maximum(np.bincount(person, minlength=people), 1)[:, None]
 
 
+def middle_of_people(features: np.ndarray, person: np.ndarray) -> np.ndarray:
+  """`[F]`. The mean of all rows would leave whoever has most without a direction."""
+  return person_means(features, person, person.max() + 1)[np.unique(person)].mean(
+    axis=0
+  )
+
+
 def residuals(features: np.ndarray, person: np.ndarray) -> np.ndarray:
   """Each row less its person's mean."""
   return features - person_means(features, person, person.max() + 1)[person]
@@ -68,7 +75,8 @@ def fit_whitening(train: Labelled, people: int) -> Arrays:
   plenty = (windows - len(pairs)) / channels
   shrinkage = np.exp(np.interp(plenty, _WINDOWS_A_CHANNEL, np.log(_SHRINKAGE)))
   shrunk = (1 - shrinkage) * correlation + shrinkage * np.eye(len(spread))
-  offset, scale = features.mean(axis=0), matrix_power(shrunk, -0.5) / spread[:, None]
+  offset = middle_of_people(features, person)
+  scale = matrix_power(shrunk, -0.5) / spread[:, None]
   centres = person_means((features - offset) @ scale, sitting, len(pairs))
   means = np.zeros((people, np.bincount(pairs[:, 0]).max(), len(spread)))
   for own in np.unique(person):
@@ -89,7 +97,7 @@ def fit_lda(features: np.ndarray, person: np.ndarray, people: int) -> Arrays:
     with warnings.catch_warnings(action="ignore"):  # Of people with one window.
       lda = LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto")
       covariance = lda.fit(features, person).covariance_
-  offset, whiten = features.mean(axis=0), matrix_power(covariance, -0.5)
+  offset, whiten = middle_of_people(features, person), matrix_power(covariance, -0.5)
   means = person_means(features - offset, person, people) @ whiten
   prior = np.where(counts > 0, np.log(np.maximum(counts, 1)), _NEVER)
   bias = prior - np.sum(means**2, axis=1) / 2
@@ -102,7 +110,7 @@ def fit_svm(train: Labelled, validation: Labelled, people: int) -> Arrays:
   from sklearn.svm import SVC
 
   features, person, *_ = train
-  offset, scale = features.mean(axis=0), 1 / nonzero(features.std(axis=0))
+  offset, scale = middle_of_people(features, person), 1 / nonzero(features.std(axis=0))
   x, gamma = (features - offset) * scale, 1 / features.shape[1]
   kernel = rbf_kernel(x, gamma=gamma)
   held_out = rbf_kernel((validation.features - offset) * scale, x, gamma=gamma)

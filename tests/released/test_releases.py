@@ -1,4 +1,4 @@
-"""What the first release stored opens whole, with its values, and answers safely."""
+"""What each release stored opens whole, with its values, and answers safely."""
 
 import shutil
 from pathlib import Path
@@ -13,11 +13,21 @@ STRANGERS = (*range(20, 30), None)
 each_run = pytest.mark.parametrize("name", RUNS)
 
 
+@pytest.fixture(scope="module", params=[1, 2])
+def version(request):
+  return request.param
+
+
 @pytest.fixture(scope="module")
-def stored(tmp_path_factory):
-  folder = tmp_path_factory.mktemp("version1")
-  shutil.unpack_archive(Path(__file__).with_name("1.tar.xz"), folder, filter="data")
+def stored(tmp_path_factory, version):
+  folder = tmp_path_factory.mktemp("released")
+  archive = Path(__file__).with_name(f"{version}.tar.xz")
+  shutil.unpack_archive(archive, folder, filter="data")
   return folder
+
+
+first_release = pytest.mark.parametrize("version", [1], indirect=True)
+second_release = pytest.mark.parametrize("version", [2], indirect=True)
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +54,7 @@ def test_a_dataset_keeps_its_packets_and_people(stored, name, people):
 
 
 @each_run
-def test_a_run_and_its_gallery_keep_their_values(stored, values, name):
+def test_a_run_and_its_gallery_keep_their_values(stored, values, version, name):
   identifier = wipid_jax.load(stored / name)
   gallery = identifier.open_gallery(stored / f"{name}.gallery")
   out = identifier.apply(identifier.variables, identifier.windows(capture(0, 20)))
@@ -52,12 +62,15 @@ def test_a_run_and_its_gallery_keep_their_values(stored, values, name):
     "logits": out.logits,
     "embedding": out.embedding,
     "centroids": identifier.gallery.centroids,
-    "gallery": gallery.centroids,
     "accuracy": wipid_jax.evaluate(stored / name).to_json()["accuracy"],
   }
   for key, value in found.items():
     np.testing.assert_allclose(value, values[f"{name} {key}"], rtol=1e-3, atol=1e-3)
-  assert gallery.people == ("Ada", "ada", "Bo")
+  # The second release took Ada and ada for one person, with a centroid or two.
+  assert gallery.people == {1: ("Ada", "ada", "Bo"), 2: ("Ada", "Bo")}[version]
+  means = [each.embeddings.mean(axis=0) for each in gallery.enrolments]
+  kept = slice(None) if version == 1 else -1
+  np.testing.assert_allclose(means[kept], values[f"{name} gallery"][kept], atol=1e-4)
 
 
 @each_run
@@ -69,18 +82,48 @@ def test_strangers_and_the_empty_room_get_no_name(stored, captures, name):
     assert not any(answers[-1])
 
 
-def test_the_default_recipe_still_names_its_people(stored, captures):
+def test_the_default_recipe_still_names_its_people(stored, captures, version):
   identifier = wipid_jax.load(stored / "blend")
   gallery = identifier.open_gallery(stored / "blend.gallery")
   for own, people in {
     None: {0: "p0", 1: "p1", 2: "p2"},
-    gallery: {10: "Ada", 11: "ada", 12: "Bo"},
-    gallery.without("Ada").without("Bo"): {11: "ada"},
+    gallery: {10: "Ada", 11: "ada", 12: "Bo"} if version == 1 else {12: "Bo"},
   }.items():
     right = [np.equal(named(identifier, own, captures[p]), people[p]) for p in people]
     assert np.mean(right) >= 0.4
 
 
+@first_release
+def test_one_person_whose_windows_were_not_kept_is_to_enrol_again(stored, captures):
+  identifier = wipid_jax.load(stored / "blend")
+  gallery = identifier.open_gallery(stored / "blend.gallery")
+  answer = identifier.identify(captures[11][0], gallery.without("Ada").without("Bo"))
+  assert answer.person is None
+  assert "Too little is enrolled to name ada" in answer.caveat
+
+
+@second_release
+def test_a_gallery_without_a_run_keeps_its_windows_and_takes_more(
+  stored, captures, tmp_path
+):
+  path = shutil.copy(stored / "alone.gallery", tmp_path / "gallery")
+  model = wipid_jax.load_gallery(path)
+  assert model.gallery.entries == ("Ada", "Bo", None)
+  assert list(model.gallery.counts) == [45] * 3
+  embedded = model.embed(model.windows(capture(10, 0)))
+  first_stored = model.gallery.enrolments[0].embeddings[0]
+  np.testing.assert_allclose(first_stored, embedded[0], atol=1e-5)
+  answers = {who: named(model, None, captures[who]) for who in (10, 12, *STRANGERS)}
+  assert answers.pop(10).count("Ada") + answers.pop(12).count("Bo") >= 6
+  assert np.mean(np.not_equal(list(answers.values()), None)) <= 0.1
+
+  wipid_jax.enroll(path, "Cy", captures[11])
+  changed = wipid_jax.load_gallery(path).gallery
+  assert changed.people == ("Ada", "Bo", "Cy")
+  np.testing.assert_equal(changed.centroids[:3], model.gallery.centroids)
+
+
+@first_release
 def test_a_change_keeps_everyone_else_in_a_gallery(stored, values, wipid, tmp_path):
   path = shutil.copy(stored / "blend.gallery", tmp_path / "gallery")
   assert (

@@ -1,0 +1,94 @@
+"""Enrols captures in any gallery. Only this file asks whether there is a run."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from wipid_jax import storage
+from wipid_jax.capture import Capture, ReadOptions
+from wipid_jax.data import Reading
+from wipid_jax.errors import WipidError
+from wipid_jax.identity import standalone
+from wipid_jax.identity.admission import admit, name_captures, offer_each
+from wipid_jax.identity.gallery import Gallery
+from wipid_jax.identity.identifier import Identifier
+
+# Each is whole, or in pieces that can be gone through twice.
+Captures = (
+  Sequence[Capture | Iterable[Capture]] | Mapping[str, Capture | Iterable[Capture]]
+)
+
+
+def enroll(
+  path: storage.PathLike,
+  person: str | None,
+  captures: Captures,
+  *,
+  run: Identifier | None = None,
+  window: int | None = None,
+  reading: Reading | None = None,
+) -> Gallery:
+  """Adds one enrolment to a stored gallery, or starts one.
+
+  Args:
+    path: The gallery's file.
+    person: None is the empty room.
+    captures: One or more, maybe by name.
+    run: The model that the gallery belongs to, if it has one.
+    window: For a new gallery without a run, the packets in a window; by default 2 s.
+    reading: How the captures were read. A gallery without a run reads later ones so.
+
+  Returns:
+    The gallery as it is stored now.
+  """
+
+  def change(gallery: Gallery) -> Gallery:
+    return add_captures(
+      gallery, person, captures, run=run, window=window, reading=reading
+    )
+
+  return Gallery.update(path, change, new_gallery(run))
+
+
+def add_captures(
+  gallery: Gallery,
+  person: str | None,
+  captures: Captures,
+  *,
+  run: Identifier | None = None,
+  window: int | None = None,
+  reading: Reading | None = None,
+) -> Gallery:
+  """As `enroll`, in memory."""
+  captures, reading = name_captures(captures), reading or Reading()
+  model = find_model(gallery, run)
+  if model is None:
+    gallery = standalone.start_gallery(captures, window, reading)
+    model = standalone.embedder_for(gallery)
+  if window not in (None, model.input_shape[2]):
+    raise WipidError(
+      f"The gallery has windows of {model.input_shape[2]} packets. Leave out `window=`."
+    )
+  return admit(gallery, person, offer_each(model.offer, captures), reading.sender)
+
+
+def new_gallery(run: Identifier | None) -> Gallery:
+  return run.new_gallery() if run else standalone.EMPTY
+
+
+def open_or_start(path: storage.PathLike, run: Identifier | None) -> Gallery:
+  """The stored gallery if there is one, or else one that holds nobody."""
+  gallery = Gallery.open(path) if Path(path).exists() else new_gallery(run)
+  gallery.require_model_of(new_gallery(run), path)
+  return gallery
+
+
+def find_model(gallery: Gallery, run: Identifier | None) -> Identifier | None:
+  """What embeds captures for a gallery. Without a run, its first enrolment decides."""
+  if run or not gallery.enrolments:
+    return run
+  return standalone.embedder_for(gallery)
+
+
+def find_reading(model: Identifier | None, typed: ReadOptions) -> Reading:
+  """How to read captures for a model, if there is one yet."""
+  return (model.profile.reading if model else Reading()).overridden(typed)

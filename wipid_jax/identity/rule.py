@@ -1,0 +1,238 @@
+"""The one rule for "unknown": how near to a centroid a visit must lie to get its name.
+
+A distance is one less a cosine. A centroid's *spread* is the distance that its own
+windows typically have from it, and its *gap* is its mean distance to other people of
+the same day. The limit is a multiple of their geometric mean. Both come from the
+gallery, so they follow the room where a fixed cosine would not.
+
+`python -m tools.rule` derives the constants. Axes: G centroids, D embedding.
+"""
+
+import dataclasses
+import functools
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from wipid_jax.config import DEFAULT_FALSE_ACCEPT_RATE
+from wipid_jax.errors import WipidError
+from wipid_jax.identity.enrolment import measure_spread, unit
+from wipid_jax.identity.gallery import Gallery
+from wipid_jax.identity.whitening import Whitening, fit_whitening
+
+_TINY = 1e-9
+_FURTHEST = 0.5  # However far someone scatters, noise could pass a higher limit.
+
+
+@dataclasses.dataclass(frozen=True)
+class Rule:
+  """The constants.
+
+  Attributes:
+    limit: In spreads, for a long visit, where people lie as far apart as is usual.
+    window_noise: By what share the limit is higher for one window, which is noisier.
+    power_of_people: A run turns more strangers away, the more people it has learnt
+      from for each one in the gallery.
+    power_of_rate: How the limit follows the false-accept rate that is asked for.
+    directions_per_root: Without a run, so many directions are whitened for the square
+      root of the number of windows.
+    separation_per_direction: Without a run, the usual separation for each of those. A
+      fit makes its own windows look the closer, the fewer it has.
+  """
+
+  limit: float = 1.07
+  window_noise: float = 0.4
+  power_of_people: float = 0.08
+  power_of_rate: float = 0.25
+  directions_per_root: float = 2.0
+  separation_per_direction: float = 0.12
+
+
+@dataclasses.dataclass(frozen=True)
+class Calibration:
+  """What the rule needs to know of a model.
+
+  Attributes:
+    separation: The typical gap of a run's people, in spreads. None without a run.
+    people: How many the run has learnt from.
+    openness: A factor of the limit, for a model that keeps less of how strangers differ
+      than whitened statistics do. At 0 nobody is named.
+    strangers: On how many people `openness` was measured, if it was.
+  """
+
+  separation: float | None = None
+  people: int = 0
+  openness: float = 1.0
+  strangers: int = 0
+  rule: Rule = Rule()
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Geometry:
+  """Where the centroids of a gallery with one or more people lie."""
+
+  gallery: Gallery
+  rule: Rule = Rule()
+
+  @functools.cached_property
+  def _is_current(self) -> np.ndarray:
+    """People of the last day that had two, or later, `[G]`. Earlier days mislead."""
+    gallery = self.gallery
+    shared_days = gallery.days[gallery.is_person & np.isfinite(self._peer_counts)]
+    return gallery.is_person & (gallery.days >= shared_days.max(initial=0))
+
+  @functools.cached_property
+  def whitening(self) -> Whitening | None:
+    """None for a run's gallery, since the run has done this."""
+    if self.gallery.needs_run:
+      return None
+    people = [self.gallery.groups[index] for index in np.flatnonzero(self._is_current)]
+    return fit_whitening(people, self.rule.directions_per_root)
+
+  def project(self, embeddings: ArrayLike) -> np.ndarray:
+    """`[..., D]`, as the vectors whose cosines are compared."""
+    vectors = np.asarray(embeddings, float)
+    return self.whitening.apply(vectors) if self.whitening else vectors
+
+  @functools.cached_property
+  def directions(self) -> np.ndarray:
+    """The projected centroids, at unit length."""
+    return unit(self.project(self.gallery.centroids))
+
+  @functools.cached_property
+  def spreads(self) -> np.ndarray:
+    """`[G]`; NaN where unknown."""
+    spreads = [
+      group.summary.spread
+      if group.summary
+      else measure_spread(self.project(group.embeddings), group.separate_windows)
+      for group in self.gallery.groups
+    ]
+    return np.array(spreads, float)
+
+  @functools.cached_property
+  def typical_spread(self) -> float:
+    return _geometric_mean(self.spreads[self._is_current])
+
+  def _sum_over_peers(self, values: np.ndarray) -> np.ndarray:
+    """For `[G, X]`, each centroid's sum over the other people of its day."""
+    gallery = self.gallery
+    values = values * gallery.is_person[:, None]
+    own = gallery.days * len(gallery.entries) + gallery.owners
+    return _sum_by(gallery.days, values) - _sum_by(own, values)
+
+  @functools.cached_property
+  def _peer_counts(self) -> np.ndarray:
+    """`[G]`; NaN for none."""
+    counts = self._sum_over_peers(np.ones((len(self.gallery.names), 1)))[:, 0]
+    return np.where(counts > 0, counts, np.nan)
+
+  @functools.cached_property
+  def gaps(self) -> np.ndarray:
+    """`[G]`; NaN for someone who is alone on their day."""
+    cosines = np.sum(self.directions * self._sum_over_peers(self.directions), axis=1)
+    return np.maximum(1 - cosines / self._peer_counts, 0)
+
+  @functools.cached_property
+  def separation(self) -> float:
+    """The typical gap in typical spreads; NaN where unknown."""
+    return _geometric_mean(self.gaps[self._is_current]) / self.typical_spread
+
+  def look_alikes(self, name: str | None) -> list[str | None]:
+    """The entries that lie as near to this one as the own windows of either do."""
+    gallery, spreads = self.gallery, self.spreads
+    own = gallery.owners == gallery.index(name)
+    distances = 1 - self.directions[own] @ self.directions.T
+    near = (distances < np.fmax(spreads[own, None], spreads)).any(axis=0)
+    return [gallery.entries[entry] for entry in np.unique(gallery.owners[near & ~own])]
+
+
+def scale_centroids(geometry: Geometry, calibration: Calibration) -> np.ndarray:
+  """The distances of which the limits are a multiple, `[G]`; 0 names nobody."""
+  if geometry.whitening:
+    per_direction = calibration.rule.separation_per_direction
+    usual = per_direction * geometry.whitening.directions or np.nan
+    for_the_lone = geometry.separation
+  else:
+    usual = for_the_lone = calibration.separation or np.nan
+  # Someone who scatters more than is typical gets no more room: strangers would use it.
+  spreads = np.fmin(geometry.spreads, geometry.typical_spread)
+  spreads = np.where(np.isnan(spreads), geometry.gaps / usual, spreads)
+  gaps = np.where(np.isnan(geometry.gaps), spreads * for_the_lone, geometry.gaps)
+  scales = np.sqrt(spreads * gaps / usual)
+  # An empty room is stiller and further off than anyone, so it gets a person's limit.
+  is_person = geometry.gallery.is_person
+  scales[~is_person] = _geometric_mean(scales[is_person])
+  return np.nan_to_num(scales) * calibration.openness
+
+
+def find_limits(
+  scales: np.ndarray,
+  calibration: Calibration,
+  *,
+  people: int,
+  windows: float | np.ndarray,
+  false_accept_rate: float = DEFAULT_FALSE_ACCEPT_RATE,
+) -> np.ndarray:
+  """The distances that a visit must stay under.
+
+  Args:
+    scales: From `scale_centroids`.
+    calibration: The model's.
+    people: How many could be named. Each is one more chance for a stranger.
+    windows: How many the visit's embedding is the mean of.
+    false_accept_rate: The share of strangers that may get a name.
+  """
+  rule = calibration.rule
+  learnt_for_each = (calibration.people or people) / people
+  multiple = (
+    rule.limit
+    * learnt_for_each**rule.power_of_people
+    * (false_accept_rate / DEFAULT_FALSE_ACCEPT_RATE) ** rule.power_of_rate
+  )
+  return np.minimum(multiple * scales, _FURTHEST) * (1 + rule.window_noise / windows)
+
+
+def calibrate(run_gallery: Gallery, openness: float) -> Calibration:
+  """From a run's own people, whose spreads are those of validation windows."""
+  separation = Geometry(run_gallery).separation
+  known = separation if np.isfinite(separation) else None
+  return Calibration(known, len(run_gallery.people), openness)
+
+
+def fit_openness(
+  calibration: Calibration, scaled_distances: np.ndarray, strangers: int
+) -> Calibration:
+  """With the openness at which the default share of some strangers gets a name.
+
+  Args:
+    calibration: The model's.
+    scaled_distances: From single windows of the strangers to each of M centroids, over
+      that centroid's scale at an openness of 1, `[N, M]`.
+    strangers: How many people the windows are of.
+  """
+  passing = np.quantile(scaled_distances.min(axis=1), DEFAULT_FALSE_ACCEPT_RATE)
+  limit = calibration.rule.limit * (1 + calibration.rule.window_noise)
+  openness = float(np.clip(passing / limit, 0, 1))
+  return dataclasses.replace(calibration, openness=openness, strangers=strangers)
+
+
+def require_share(false_accept_rate: float) -> None:
+  if not 0 < false_accept_rate < 1:
+    raise WipidError(
+      f"`false_accept_rate=` is {false_accept_rate}. Use a share such as 0.05."
+    )
+
+
+def _sum_by(keys: np.ndarray, values: np.ndarray) -> np.ndarray:
+  """For each row of `[G, X]`, the sum of the rows that have its key."""
+  _, group = np.unique(keys, return_inverse=True)
+  sums = np.zeros((group.max() + 1, values.shape[1]))
+  np.add.at(sums, group, values)
+  return sums[group]
+
+
+def _geometric_mean(values: np.ndarray) -> float:
+  """Of those that are known; NaN if none is."""
+  known = values[np.isfinite(values)]
+  return float(np.exp(np.log(known + _TINY).mean())) if len(known) else np.nan

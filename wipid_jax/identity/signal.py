@@ -1,0 +1,27 @@
+"""Tells windows of a room from those of a frozen logger or of plain noise.
+
+Axes: N windows, A antennas, S subcarriers, T packets.
+"""
+
+import numpy as np
+
+# A channel's profile varies hundreds of times more than noise would make it.
+_MOST_PROFILE_OF_NOISE = 4
+
+
+def changes(windows: np.ndarray) -> np.ndarray:
+  """Which of `[N, A, S, T]` hold more than one packet over and over, `[N]`."""
+  return np.ptp(windows, axis=3).any(axis=(1, 2))
+
+
+def lack_of_signal(windows: np.ndarray) -> str | None:
+  """Why windows `[N, A, S, T]` cannot be of a room, if they cannot."""
+  if not changes(windows).all():
+    return "its packets do not change for a whole window"
+  if windows.shape[2] == 1 or (windows < 0).any():  # These are no amplitudes.
+    return None
+  profile = windows.mean(axis=3).var(axis=2, ddof=1).sum(axis=1)
+  by_chance = windows.var(axis=3).mean(axis=2).sum(axis=1) / windows.shape[3]
+  if np.median(profile / by_chance) < _MOST_PROFILE_OF_NOISE:
+    return "its subcarriers differ no more than noise does"
+  return None
