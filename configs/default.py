@@ -28,5 +28,5 @@ def get_config() -> ConfigDict:
   config.train.margin = 0.25
   config.train.household_margin = 0.7
   config.train.keep = "last"
-  config.calibration.folds = 4
+  config.calibration.folds = 4  # Only where the statistics are left out.
   return config

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 import wipid_jax
-from tools import experiments
+from tools import experiments, trials
 from wipid_jax.cli import runtime
 
 COUNTS = (1, 3, 5)
@@ -34,9 +34,10 @@ def recordings(identifier, dataset, spans):
   return found
 
 
-def enrolled(gallery, captures, count=None):
+def enrolled(gallery, captures, day, count=None):
   for name, own in captures.items():
-    gallery = gallery.with_captures(name, [("", each) for each in own[:count]])
+    windows = np.concatenate(own[:count])
+    gallery = gallery.with_windows(name, windows, time=trials.noon_of(day))
   return gallery
 
 
@@ -54,14 +55,14 @@ def outcomes(data, workdir, seed):
   before, today = (
     recordings(identifier, dataset, s) for s in (split.validation, split.test)
   )
-  old = enrolled(identifier.new_gallery(), before)
+  old = enrolled(identifier.new_gallery(), before, 0)
   galleries = {"The session before": old}
   for count in COUNTS:
     galleries[f"{count} of today, new gallery"] = enrolled(
-      identifier.new_gallery(), today, count
+      identifier.new_gallery(), today, 1, count
     )
   galleries[f"{max(COUNTS)} of today, added to the old"] = enrolled(
-    old, today, max(COUNTS)
+    old, today, 1, max(COUNTS)
   )
   found = {label: [] for label in galleries}
   for label, gallery in galleries.items():

@@ -4,8 +4,8 @@
 
 It takes the trials of `tools.strangers`, whose runs it shares, and those of
 `tools.half_minute`. Each data set counts equally. The two constants that only scale
-the limit are set so that `TARGET` of the strangers get a name. Each of the others is
-the candidate that then names most own people.
+the limit are as lenient as `TARGET` and `WORST_ROW` allow. Each of the others is the
+candidate that then names most own people.
 """
 
 import collections
@@ -21,11 +21,12 @@ from wipid_jax.config import DEFAULT_FALSE_ACCEPT_RATE
 from wipid_jax.identity.matching import Matcher
 from wipid_jax.identity.rule import Rule
 
-# Below the default rate, since rooms differ and corrections add to it.
+# Of strangers, on average. It is below the default rate, since corrections add to it.
 TARGET = 0.03
+WORST_ROW = 0.09  # Of strangers' windows, in any row of `tools.strangers`.
 CANDIDATES = {
   "window_noise": (0.0, 0.2, 0.4, 0.6, 0.8),
-  "power_of_people": (0.0, 0.04, 0.08, 0.12),
+  "gain_from_people": (0.0, 0.2, 0.4, 0.5, 0.6),
   "directions_per_root": (1.0, 1.5, 2.0, 2.5),
 }
 # Recordings that the published half-minute figures leave out.
@@ -40,8 +41,8 @@ FURTHER_SETS = {
 class Evidence:
   """Trials, judged under any constants."""
 
-  def __init__(self, found):
-    self.trials = found
+  def __init__(self, found, capped_rows):
+    self.trials, self.capped_rows = found, capped_rows
     self.sources = tuple(sorted({trial.source for trial in found}))
 
   @functools.cache  # noqa: B019, since one instance lasts as long as the tool.
@@ -71,7 +72,16 @@ class Evidence:
     means = [np.mean(rows, axis=0) for rows in by_source.values()]
     return np.mean(means, axis=0) if means else np.full(2, np.nan)
 
-  def factor_for(self, rule, sources, needs_run, rate=TARGET):
+  def factor_for(self, rule, sources, needs_run):
+    """By how much the limit may be raised."""
+    highest = [self.factor_at(rule, sources, needs_run, TARGET)]
+    for (source, has_run, name, whole), row in self.rows(rule).items():
+      is_capped = name in self.capped_rows and not whole
+      if is_capped and source in sources and has_run == needs_run:
+        highest.append(np.quantile(row.strangers, WORST_ROW, method="lower"))
+    return min(highest)
+
+  def factor_at(self, rule, sources, needs_run, rate):
     """By how much to raise the limit, so that `rate` of the strangers get a name."""
 
     def excess(factor):
@@ -98,7 +108,7 @@ class Evidence:
     with_run, without = (self.factor_for(rule, sources, run) for run in (True, False))
     rates = np.array([0.2, 0.4, 1, 2, 4]) * DEFAULT_FALSE_ACCEPT_RATE
     factors = [
-      [self.factor_for(rule, sources, run, r) for run in (True, False)] for r in rates
+      [self.factor_at(rule, sources, run, r) for run in (True, False)] for r in rates
     ]
     slopes, _ = np.polyfit(np.log(rates), np.log(factors), 1)
     return dataclasses.replace(
@@ -144,11 +154,12 @@ def main():
   runtime.start()
   public = experiments.DATA.value
   trained, alone = strangers.all_trials(public, experiments.WORKDIR.value)
+  capped_rows = {trial.row for trial in trained}
   for name, pattern in (half_minute.SETS | FURTHER_SETS).items():
     recordings = half_minute.load(public, name, pattern)
     for seconds in (10, 30, 90):
       alone += half_minute.make_trials(recordings, seconds)
-  evidence = Evidence(trained + alone)
+  evidence = Evidence(trained + alone, capped_rows)
   experiments.publish("rule.md", f"{_constants(evidence)}\n\n{_earnings(evidence)}")
 
 

@@ -36,13 +36,14 @@ def test_a_limit_is_the_formula_of_the_manual(windows, rate):
   rows = [each.embeddings for each in gallery.enrolments]
   means = [own.mean(axis=0) for own in rows]
   spreads = [np.median(cdist(own, [own.mean(axis=0)], "cosine")) for own in rows]
-  spreads = np.minimum(spreads, stats.gmean(spreads))
+  spreads = np.array(spreads) * 21 / 19  # For a further window, beside these 20.
+  spreads = np.sqrt(np.minimum(spreads, stats.gmean(spreads)) * stats.gmean(spreads))
   gaps, constants = cdist(means, means, "cosine").sum(axis=1) / 2, Rule()
   expected = (
     constants.limit
     * np.sqrt(spreads * gaps / 5)
     * (1 + constants.window_noise / windows)
-    * (12 / 3) ** constants.power_of_people
+    * (1 + constants.gain_from_people * (12 - 3) / (12 + 3))
     * (rate / 0.05) ** constants.power_of_rate
   )
   found = Matcher(gallery, Calibration(separation=5, people=12), rate).limits(windows)
@@ -154,7 +155,8 @@ def test_windows_that_disagree_leave_a_threshold_that_can_be_passed():
 
 def test_someone_who_scatters_widely_gets_no_more_room_than_is_typical():
   limits = Matcher(gallery_of("ab", np.eye(2), [0.01, 0.64]), PLAIN).limits()
-  np.testing.assert_allclose(limits, np.sqrt(np.array([0.01, 0.08]) / 2.5), rtol=1e-5)
+  spreads = np.array([np.sqrt(0.01 * 0.08), 0.08])  # The typical one is 0.08.
+  np.testing.assert_allclose(limits, np.sqrt(spreads / 2.5), rtol=1e-5)
 
 
 @pytest.mark.parametrize(

@@ -22,12 +22,9 @@ def distance(a: np.ndarray, b: np.ndarray) -> np.ndarray:
   return np.sum((unit(a) - unit(b)) ** 2, axis=-1) / 2
 
 
-def measure_spread(embeddings: np.ndarray, windows: float) -> float:
-  """The median distance of `[N, D]` from their mean; NaN for too few.
-
-  `windows` is N, or less if they overlap.
-  """
-  if windows < FEWEST_WINDOWS:
+def measure_spread(embeddings: np.ndarray) -> float:
+  """The median distance of `[N, D]` from their mean; NaN for too few."""
+  if len(embeddings) < FEWEST_WINDOWS:
     return np.nan
   return float(np.median(distance(embeddings, embeddings.mean(axis=0))))
 

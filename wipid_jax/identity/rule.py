@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 
 from wipid_jax.config import DEFAULT_FALSE_ACCEPT_RATE
 from wipid_jax.errors import WipidError
-from wipid_jax.identity.enrolment import measure_spread, unit
+from wipid_jax.identity.enrolment import Centroid, measure_spread, unit
 from wipid_jax.identity.gallery import Gallery
 from wipid_jax.identity.whitening import Whitening, fit_whitening
 
@@ -31,8 +31,8 @@ class Rule:
   Attributes:
     limit: In spreads, for a long visit, where people lie as far apart as is usual.
     window_noise: By what share the limit is higher for one window, which is noisier.
-    power_of_people: A run turns more strangers away, the more people it has learnt
-      from for each one in the gallery.
+    gain_from_people: A run turns more strangers away, the more people it has learnt
+      from for each one in the gallery. The limit changes by at most this share.
     power_of_rate: How the limit follows the false-accept rate that is asked for.
     directions_per_root: Without a run, so many directions are whitened for the square
       root of the number of windows.
@@ -40,12 +40,12 @@ class Rule:
       fit makes its own windows look the closer, the fewer it has.
   """
 
-  limit: float = 1.07
+  limit: float = 1.0
   window_noise: float = 0.4
-  power_of_people: float = 0.08
-  power_of_rate: float = 0.25
+  gain_from_people: float = 0.5
+  power_of_rate: float = 0.22
   directions_per_root: float = 2.0
-  separation_per_direction: float = 0.12
+  separation_per_direction: float = 0.11
 
 
 @dataclasses.dataclass(frozen=True)
@@ -102,13 +102,15 @@ class Geometry:
   @functools.cached_property
   def spreads(self) -> np.ndarray:
     """`[G]`; NaN where unknown."""
-    spreads = [
-      group.summary.spread
-      if group.summary
-      else measure_spread(self.project(group.embeddings), group.separate_windows)
-      for group in self.gallery.groups
-    ]
-    return np.array(spreads, float)
+    return np.array([self._spread_of(group) for group in self.gallery.groups], float)
+
+  def _spread_of(self, group: Centroid) -> float | None:
+    if group.summary:
+      return group.summary.spread
+    spread, count = measure_spread(self.project(group.embeddings)), group.windows
+    if self.whitening:  # `Rule.separation_per_direction` allows for few windows.
+      return spread
+    return spread * (count + 1) / max(count - 1, 1)  # That of a further window.
 
   @functools.cached_property
   def typical_spread(self) -> float:
@@ -155,8 +157,10 @@ def scale_centroids(geometry: Geometry, calibration: Calibration) -> np.ndarray:
     for_the_lone = geometry.separation
   else:
     usual = for_the_lone = calibration.separation or np.nan
-  # Someone who scatters more than is typical gets no more room: strangers would use it.
-  spreads = np.fmin(geometry.spreads, geometry.typical_spread)
+  # One capture can understate a spread, so a small one is drawn towards the typical. A
+  # large one earns no more room, since strangers would use it.
+  typical = geometry.typical_spread
+  spreads = np.sqrt(np.fmin(geometry.spreads, typical) * typical)
   spreads = np.where(np.isnan(spreads), geometry.gaps / usual, spreads)
   gaps = np.where(np.isnan(geometry.gaps), spreads * for_the_lone, geometry.gaps)
   scales = np.sqrt(spreads * gaps / usual)
@@ -184,10 +188,10 @@ def find_limits(
     false_accept_rate: The share of strangers that may get a name.
   """
   rule = calibration.rule
-  learnt_for_each = (calibration.people or people) / people
+  learnt = calibration.people or people
   multiple = (
     rule.limit
-    * learnt_for_each**rule.power_of_people
+    * (1 + rule.gain_from_people * (learnt - people) / (learnt + people))
     * (false_accept_rate / DEFAULT_FALSE_ACCEPT_RATE) ** rule.power_of_rate
   )
   return np.minimum(multiple * scales, _FURTHEST) * (1 + rule.window_noise / windows)

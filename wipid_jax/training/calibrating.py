@@ -53,7 +53,7 @@ class _Embedded:
     if held_out.any():
       spread = float(np.median(distance(self.validation[held_out], mean)))
     else:  # The fit has drawn these together, which errs strict.
-      spread = measure_spread(self.train[own], count)
+      spread = measure_spread(self.train[own])
     summary = Summary(count, spread if np.isfinite(spread) else None)
     windows = job.train[own]
     segments = (dataset.segments[index] for index in windows.segment)
