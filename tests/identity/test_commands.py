@@ -56,7 +56,7 @@ def test_a_stranger_is_unknown_unless_the_set_is_closed(predict, new_log):
 def test_a_claim_holds_for_the_right_person_only(predict, new_log):
   right, wrong = predict("--claim=sim01", new_log(0), new_log(1)).out.splitlines()
   assert ": sim01 (" in right
-  assert ": not sim01 (nearest sim02" in wrong
+  assert ": not sim01 (score" in wrong and "; nearest sim02)" in wrong
 
 
 @pytest.mark.parametrize(
@@ -167,8 +167,8 @@ def test_a_capture_enrols_once_and_under_one_name(enroll, new_log, tmp_path):
   trimmed = tmp_path / "trimmed.dat"
   trimmed.write_bytes(new_log(0).read_bytes()[7 * 215 :])
   for flag in ("--person=Bo", "--empty"):
-    refusal = enroll(flag, new_log(1), trimmed).refusal
-    assert "trimmed.dat is already enrolled as Ada" in refusal
+    refusal = enroll(flag, new_log(1), trimmed, "lost.dat").refusal
+    assert "trimmed.dat is already enrolled as Ada" in refusal and "lost.dat" in refusal
   assert (tmp_path / "home.gallery").read_bytes() == before
   again = enroll("--person=ada ", trimmed, new_log(0, 1), new_log(0, 1))
   assert "Enrolled 4 windows of Ada." in again.out

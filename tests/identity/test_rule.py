@@ -111,7 +111,7 @@ def test_only_a_model_without_whitened_statistics_is_cross_fitted(
   whitened = wipid_jax.train(wipid_jax.Dataset.open(simulated_data), tmp_path, config)
   many, few = (wipid_jax.load(run).calibration for run in (linear_run, tiny_run))
   assert (many.strangers, few.strangers, few.openness) == (8, 0, 0)
-  assert (whitened.calibration.strangers, whitened.calibration.openness) == (0, 1)
+  assert (whitened.calibration.strangers, whitened.calibration.openness) == (0, 0.9)
   assert '"window_noise"' in (tmp_path / "model" / "model.json").read_text()
 
 

@@ -177,3 +177,13 @@ def test_enrolling_holds_neither_a_whole_log_nor_a_square_of_channels(wipid, tmp
     tmp_path / "g", "Ada", [noisy_profile(np.arange(200) / 20, (2, 996))]
   )
   assert peak(wipid_jax.load_gallery, tmp_path / "g") < 4 * 1992**2 / 4
+
+
+def test_a_walk_whose_gain_jumps_holds_a_signal(real_data, tmp_path):
+  walk = wipid_jax.read_capture(real_data / "moves5/p3/bedroom/walking_03.dat")
+  assert wipid_jax.enroll(tmp_path / "g", "Ada", walk).counts == [len(walk) // 40]
+
+
+def test_a_path_in_place_of_a_capture_is_explained(tmp_path):
+  with pytest.raises(wipid_jax.WipidError, match="as `read_capture` gives"):
+    wipid_jax.enroll(tmp_path / "g", "Ada", ["walk.dat"])

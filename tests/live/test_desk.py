@@ -107,7 +107,7 @@ def test_a_newcomer_is_led_to_names_on_real_walks(user, browser, real_data):
     user.reads("#guide", f"Step {step} of 3")
     user.begin(name, 52)
     user.bench.send(*logs[::3], b"")
-    assert user.view.outcome.text.startswith(f"Enrolled {name}.")
+    assert user.view.outcome.text.startswith(f"Enrolled {name} from")
     if step == 1:
       user.reads("#caveat", "Enrol a second person")
       assert not shown(logs[1:2])
@@ -124,7 +124,13 @@ def test_one_tap_enrols_the_last_seconds_and_can_be_undone(user, browser):
   user.bench.send(moved[: len(moved) // 3])
   shows(browser, "#person", "unknown")
   assert user.path.read_bytes() == before
-  user.tap("Ada")
+  place = user.find("Ada").location
+  user.tap("Bo")
+  user.reads("#outcome", "Enrolled Bo")
+  assert user.find("Ada").location == place
+  user.bench.send(moved[len(moved) // 3 : len(moved) // 2])
+  shows(browser, "#correction:enabled #question", texts(browser, "#question")[0])
+  user.tap("Ada")  # It replaces the slip.
   assert wipid_jax.Gallery.open(user.path).enrolments[-1].windows in (4, 5)
   assert user.stored == ["Ada", "Bo", "Ada"]
   user.tap("Undo")
@@ -184,7 +190,7 @@ def test_forgetting_takes_two_separate_clicks_and_leaves_no_name(user, browser):
 
 def test_whoever_a_command_forgets_leaves_the_page(user, wipid):
   user.enrol("Ada", 0)
-  user.reads("#outcome", "Enrolled Ada.")
+  user.reads("#outcome", "Enrolled Ada from 15 windows.")
   wipid("forget", f"--gallery={user.path}", "--person=Ada")
   user.bench.wait(0)
   assert user.knows_nothing_of("Ada")

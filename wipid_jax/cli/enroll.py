@@ -6,6 +6,7 @@ Usage: wipid enroll [--workdir=RUN] --gallery=G (--person=NAME | --empty) FILE..
 A gallery is biometric data: enrol only people who have agreed to it.
 """
 
+import shlex
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
@@ -80,12 +81,12 @@ def run(values: flags.FlagValues, paths: Sequence[str]) -> None:
   if gallery.people and (caveat := model.matcher(gallery).caveat):
     common.note(caveat)
   if gallery.people and added:
-    for doubt in _find_mix_ups(model, before, gallery):
+    for doubt in _find_mix_ups(model, before, gallery, values.gallery):
       common.note(doubt)
 
 
 def _find_mix_ups(
-  model: "Identifier", before: Gallery, after: Gallery
+  model: "Identifier", before: Gallery, after: Gallery, path: str
 ) -> Iterator[str]:
   """Signs that the last enrolment of `after` is someone else's."""
   added = after.enrolments[-1]
@@ -97,7 +98,8 @@ def _find_mix_ups(
   if added.name in before.people:
     answer = model.matcher(before).answer(added.embeddings)
     if answer.person not in (None, added.name):
+      undo = [f"--gallery={path}", f"--person={added.name}", "--enrolment=last"]
       yield (
         f"These captures look like {describe_entry(answer.person)}. If they are not of "
-        f"{who}, undo this with `wipid forget --enrolment=last`."
+        f"{who}, undo this with: wipid forget {shlex.join(undo)}"
       )

@@ -55,8 +55,9 @@ def describe(answer: "Answer", claim: str | None = None) -> str:
     facts.insert(1, f"threshold {answer.threshold:.3f}")
   if answer.person is not None:
     return f"{nearest} ({', '.join(facts)})"
-  verdict = "unknown" if claim is None else f"not {printable(claim)}"
-  return f"{verdict} (nearest {nearest}, {', '.join(facts)})"
+  if claim is not None:  # The score is then that of the person claimed.
+    return f"not {printable(claim)} ({', '.join(facts)}; nearest {nearest})"
+  return f"unknown (nearest {nearest}, {', '.join(facts)})"
 
 
 def run(values: flags.FlagValues, paths: Sequence[str]) -> int:
@@ -102,8 +103,8 @@ def run(values: flags.FlagValues, paths: Sequence[str]) -> int:
     common.note(matcher.caveat)
   elif not (anyone or claim) and refused < len(paths):
     common.note(
-      "People are named only on the day of their enrolment: see `wipid enroll`. For a "
-      "log of several people, use --timeline."
+      "If one of these is someone enrolled, the room has changed since: enrol that "
+      "capture for them too. For a log of several people, use --timeline."
     )
   return 1 if refused else 0
 

@@ -3,12 +3,14 @@
 Axes: N windows, D embedding, H hashes.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from wipid_jax.data import seen
+from wipid_jax.capture import Capture
+from wipid_jax.data import Batch, seen
 from wipid_jax.errors import WipidError
 from wipid_jax.identity.gallery import Gallery
 from wipid_jax.wording import describe_entry
@@ -30,27 +32,19 @@ class Offered(NamedTuple):
   sample: np.ndarray
 
 
-def name_captures(captures: Iterable[Any] | Mapping[str, Any]) -> Mapping[str, Any]:
-  """Numbers them, unless they have names."""
+def name_captures(captures: Any) -> Mapping[str, Any]:
+  """One capture or several, numbered unless they have names."""
+  if is_windows(captures) or isinstance(captures, Capture | str):
+    captures = [captures]
   if not isinstance(captures, Mapping):
     captures = {f"capture {n}": own for n, own in enumerate(captures, 1)}
-  if not captures:
-    raise WipidError("Enrolling needs one or more captures.")
+  if not captures or any(isinstance(own, str | Path) for own in captures.values()):
+    raise WipidError("Enrolling needs one or more captures, as `read_capture` gives.")
   return captures
 
 
-def offer_each(
-  offer: Callable[[str, Any], Offered], captures: Mapping[str, Any]
-) -> list[Offered]:
-  """`offer` of each capture's name and content. A refusal names every bad one."""
-  offered, problems = [], []
-  for name, capture in captures.items():
-    try:
-      offered.append(offer(name, capture))
-    except WipidError as error:
-      problems.append(str(error))
-  refuse_any(problems)
-  return offered
+def is_windows(value: Any) -> bool:
+  return isinstance(value, Batch) or getattr(value, "ndim", None) == 4
 
 
 def refuse_any(problems: Sequence[str]) -> None:
@@ -61,14 +55,28 @@ def refuse_any(problems: Sequence[str]) -> None:
 def admit(
   gallery: Gallery,
   name: str | None,
-  offered: Sequence[Offered],
+  captures: Mapping[str, Any],
+  offer: Callable[[str, Any], Offered],
   sender: str | None = None,
 ) -> Gallery:
-  """The gallery with those captures that are new to it, as one enrolment."""
+  """The gallery with those captures that are new to it, as one enrolment.
+
+  Args:
+    gallery: Of the model whose `offer` it is.
+    name: None is the empty room.
+    captures: By name. A refusal names every bad one.
+    offer: Embeds a capture, given its name and content.
+    sender: The transmitter that was picked from them, if any.
+  """
   name = gallery.spelling(name)
   new: list[Offered] = []
   problems = []
-  for capture in offered:
+  for label, content in captures.items():
+    try:
+      capture = offer(label, content)
+    except WipidError as error:
+      problems.append(str(error))
+      continue
     owners = [
       each.name for each in gallery.enrolments if _shares(capture.hashes, each.hashes)
     ]

@@ -8,7 +8,7 @@ from wipid_jax.capture import Capture, ReadOptions
 from wipid_jax.data import Reading
 from wipid_jax.errors import WipidError
 from wipid_jax.identity import standalone
-from wipid_jax.identity.admission import admit, name_captures, offer_each
+from wipid_jax.identity.admission import admit, name_captures
 from wipid_jax.identity.gallery import Gallery
 from wipid_jax.identity.identifier import Identifier
 
@@ -68,7 +68,7 @@ def add_captures(
     raise WipidError(
       f"The gallery has windows of {model.input_shape[2]} packets. Leave out `window=`."
     )
-  return admit(gallery, person, offer_each(model.offer, captures), reading.sender)
+  return admit(gallery, person, captures, model.offer, reading.sender)
 
 
 def new_gallery(run: Identifier | None) -> Gallery:

@@ -19,7 +19,7 @@ from wipid_jax.config import DEFAULT_FALSE_ACCEPT_RATE, Config, Own
 from wipid_jax.data import Batch, CaptureProfile, Needs, Reading, capture_windows, seen
 from wipid_jax.errors import WipidError
 from wipid_jax.identity import stored, stored_calibration, streaming
-from wipid_jax.identity.admission import Offered, admit, name_captures, offer_each
+from wipid_jax.identity.admission import Offered, admit, is_windows, name_captures
 from wipid_jax.identity.gallery import Gallery
 from wipid_jax.identity.matching import Answer, Matcher, Pooled
 from wipid_jax.identity.rule import Calibration
@@ -33,7 +33,7 @@ Input = Any
 
 # Short captures of any length share one compilation, and waste little.
 _SMALL_BATCH = 8
-_BATCH_VALUES = 1 << 23  # Very large windows go fewer at a time.
+_BATCH_VALUES = 1 << 21  # Very large windows go fewer at a time.
 _AHEAD = 4
 
 
@@ -273,7 +273,7 @@ class Identifier:
     """What `admit` needs of a capture's windows, or of its pieces in bounded memory."""
     screen, embeddings, hashes, samples = streaming.Screen(), [], [], []
     batches: Iterable[Batch]
-    if _is_windows(capture):
+    if is_windows(capture):
       batches = [jax.device_get(self.as_batch(capture))]
     else:
       pieces = [capture] if isinstance(capture, Capture) else capture
@@ -304,10 +304,11 @@ class Identifier:
     `Capture` may stand for its windows. One that the person has already is passed
     over. One that another has, or that holds no signal, is refused.
     """
-    is_one = _is_windows(windows) or isinstance(windows, Capture)
-    offered = offer_each(self.offer, name_captures([windows] if is_one else windows))
+    captures = name_captures(windows)
     return Gallery.update(
-      path, lambda gallery: admit(gallery, person, offered), self.new_gallery()
+      path,
+      lambda gallery: admit(gallery, person, captures, self.offer),
+      self.new_gallery(),
     )
 
   def write(self, folder: Path) -> None:
@@ -338,10 +339,6 @@ class Identifier:
     """Tells whether a user's parts compute what they did in training."""
     with jax.default_matmul_precision("highest"):
       return self.embed(self.example(1))[0]
-
-
-def _is_windows(value: Any) -> bool:
-  return isinstance(value, Batch) or getattr(value, "ndim", None) == 4
 
 
 @devices.own_placement()
@@ -399,7 +396,7 @@ def _read(folder: Path, about: dict[str, Any], given: dict[str, Own]) -> Identif
     jax.device_put(stored.from_version_1(variables) if not given else variables),
     tuple(about["input_shape"]),
     gallery,
-    stored_calibration.read(folder, about, gallery, Model.of(config, 0).openness),
+    stored_calibration.read(folder, about, gallery, Model.of(config, 0)),
     profile,
     Needs(*about.get("needs", ())),
     folder.parent,

@@ -20,8 +20,11 @@ def lack_of_signal(windows: np.ndarray) -> str | None:
     return "its packets do not change for a whole window"
   if windows.shape[2] == 1 or (windows < 0).any():  # These are no amplitudes.
     return None
+  # Jumps in the radio's gain move all subcarriers alike, and would pass for noise.
+  gain = windows.mean(axis=2, keepdims=True)
+  windows = windows / np.where(gain > 0, gain, 1)
   profile = windows.mean(axis=3).var(axis=2, ddof=1).sum(axis=1)
   by_chance = windows.var(axis=3).mean(axis=2).sum(axis=1) / windows.shape[3]
-  if np.median(profile / by_chance) < _MOST_PROFILE_OF_NOISE:
+  if np.median(profile - _MOST_PROFILE_OF_NOISE * by_chance) <= 0:
     return "its subcarriers differ no more than noise does"
   return None

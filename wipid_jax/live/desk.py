@@ -3,20 +3,29 @@
 import contextlib
 import queue
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from wipid_jax.capture import Capture, concatenate
 from wipid_jax.errors import WipidError
 from wipid_jax.identity.enrolment import Enrolment
 from wipid_jax.live.events import Outcome, Progress, Request
-from wipid_jax.live.reception import Reception
+from wipid_jax.live.reception import CORRECTION_S, Reception
 from wipid_jax.live.roster import Roster
 from wipid_jax.live.senders import Delivery
 from wipid_jax.live.sitting import Sitting
-from wipid_jax.wording import describe_entry
+from wipid_jax.wording import counted, describe_entry
 
 COUNTDOWN_S = 3.0  # To step into place, or out of the room.
 _PATIENCE_S = 60.0
 _UNDO = Request("undo")
+
+
+class _Tap(NamedTuple):
+  """A correction: when it was asked for, and what it enrolled."""
+
+  time: float
+  sender: str
+  capture: Capture
 
 
 class Desk:
@@ -32,6 +41,7 @@ class Desk:
     self._sitting: Sitting | None = None
     self._cut_short: Sitting | None = None  # Until it is kept or discarded.
     self._added: Enrolment | None = None  # While it can be undone.
+    self._tap: _Tap | None = None  # If that was a correction.
     self.outcome = Outcome()
 
   def ask(self, request: Request) -> None:
@@ -84,20 +94,22 @@ class Desk:
 
   def clear_outcome(self) -> None:
     """With all that its choices would act on."""
-    self.outcome, self._cut_short, self._added = Outcome(), None, None
+    self.outcome = Outcome()
+    self._cut_short = self._added = self._tap = None
 
   @contextlib.contextmanager
   def _reporting(self) -> Iterator[None]:
+    """A refusal changes nothing, so the choices before it stay."""
     try:
       yield
     except (WipidError, OSError) as error:
-      self.outcome = Outcome(str(error))
+      self.outcome = self.outcome._replace(text=str(error))
 
   def _take_up(self, request: Request, reception: Reception | None, now: float) -> None:
-    cut_short, added = self._cut_short, self._added
-    self.clear_outcome()
     if request.action == "undo":
-      self._undo(added)
+      self._sitting = None
+      self._undo()
+      self.outcome = Outcome("Taken back. Nothing of that is kept.")
     elif request.action == "forget":
       self._roster.forget(request.name)
       self._changed()
@@ -105,16 +117,17 @@ class Desk:
     elif self._sitting:
       raise WipidError("Someone is being enrolled. Wait, or cancel that first.")
     elif request.action == "keep":
-      if cut_short:
-        self._finish(cut_short)
+      if self._cut_short:
+        self._finish(self._cut_short)
     elif request.action == "correct":
-      self._correct(request.name, reception)
+      self._correct(request.name, reception, now)
     else:
       self._begin(request, now)
 
   def _begin(self, request: Request, now: float) -> None:
     gallery = self._roster.gallery
     name = gallery.spelling(request.name)
+    self.clear_outcome()
     if request.action == "enrol" and name in gallery.people:
       who, extend = describe_entry(name), Request("extend", name, request.seconds)
       self.outcome = Outcome(
@@ -124,29 +137,37 @@ class Desk:
     else:
       self._sitting = Sitting(request._replace(name=name), now + COUNTDOWN_S, now)
 
-  def _undo(self, added: Enrolment | None) -> None:
+  def _undo(self) -> None:
     """A Cancel that comes just too late finds the enrolment stored, and removes it."""
-    self._sitting = None
-    if added:
-      self._roster.undo(added)
+    if self._added:
+      self._roster.undo(self._added)
       self._changed()
-    self.outcome = Outcome("Nothing of that is kept.")
+    self.clear_outcome()
 
   def _finish(self, sitting: Sitting) -> None:
     self._enrol(sitting.request.name, sitting.sender, concatenate(sitting.pieces))
 
-  def _correct(self, name: str | None, reception: Reception | None) -> None:
+  def _correct(self, name: str | None, reception: Reception | None, now: float) -> None:
     self._roster.gallery.index(name)  # Only someone who has agreed to be enrolled.
-    if not (reception and len(capture := reception.last_seconds)):
+    if self._tap and now - self._tap.time < CORRECTION_S:  # The first tap was a slip.
+      tap = self._tap
+      self._undo()
+    elif reception and len(reception.last_seconds):
+      tap = _Tap(now, reception.stream.name, reception.last_seconds)
+    else:
       raise WipidError("There is no answer to correct. Wait for one, and tap again.")
-    self._enrol(name, reception.stream.name, capture)
+    self._enrol(name, tap.sender, tap.capture)
+    self._tap = tap
 
   def _enrol(self, name: str | None, sender: str, capture: Capture) -> None:
-    added, who = self._roster.enrol(name, sender, capture), describe_entry(name)
+    added = self._roster.enrol(name, f"the signal of {sender}", capture)
+    who = describe_entry(name)
     if not added:
       raise WipidError(f"Nothing was added: {who} has these packets already.")
     self._changed()
+    self.clear_outcome()
     matcher = self._roster.matcher
     advice = matcher.describe_look_alikes(name) if matcher else None
-    text = " ".join(filter(None, [f"Enrolled {who}.", advice]))
-    self.outcome, self._added = Outcome(text, (("Undo", _UNDO),)), added
+    done = f"Enrolled {who} from {counted(added.windows, 'window')}."
+    self.outcome = Outcome(" ".join(filter(None, [done, advice])), (("Undo", _UNDO),))
+    self._added = added

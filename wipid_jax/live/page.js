@@ -19,7 +19,7 @@ const DISCONNECTED = offline("wipid live does not answer.");
 const LOCKED_OUT = offline(`This link has expired. ${NEW_LINK}`);
 const EXPLANATIONS = {
   named: "Recognised by how they change the WiFi signal.",
-  unknown: "The signal is not close enough to that of anyone who is enrolled.",
+  unknown: "The last few seconds, taken together, do not give a name.",
   "nobody there": "The signal is like that of the empty room.",
 };
 
@@ -138,7 +138,8 @@ function drawDesk({ people, enrolling, may_change, outcome, choices, stored, rat
 
 // Every name keeps its place whatever the answer is, so that a tap cannot land on another.
 function drawCorrections({ status, people, may_change }) {
-  byId("correction").hidden = !(may_change && status.state in EXPLANATIONS);
+  byId("correction").hidden = !(may_change && people.length);
+  byId("correction").disabled = !(status.state in EXPLANATIONS);
   redraw("corrections", people, (name) => button(entry(name), () => ask({ action: "correct", name })));
 }
 

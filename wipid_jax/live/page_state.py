@@ -23,7 +23,7 @@ def page_state(view: View, now: float) -> dict[str, Any]:
     "status": status.to_json(),
     "recent": [_briefly(decision) for decision in view.recent],
     "notices": [{"text": as_flags(n.text), "time": n.time} for n in view.notices],
-    "people": view.people,
+    "people": sorted(view.people, key=lambda name: name is None),
     "stored": view.stored,
     "is_new": view.is_new,
     "caveat": view.caveat and as_flags(view.caveat),

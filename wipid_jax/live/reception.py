@@ -15,7 +15,7 @@ from wipid_jax.live.steady import Steady
 from wipid_jax.live.windower import Window, Windower
 
 _RATE_SPAN_S = 2.0
-_CORRECTION_S, _MOST_RECENT_WINDOWS = 10.0, 10
+CORRECTION_S, _MOST_RECENT_WINDOWS = 10.0, 10
 
 
 class Reception:
@@ -93,7 +93,7 @@ class Reception:
       recent.append(window)
     # Without a clock, the count alone sets the bound.
     while len(recent) > _MOST_RECENT_WINDOWS or (
-      len(recent) > 1 and now - recent[0].packets.time[0] > _CORRECTION_S
+      len(recent) > 1 and now - recent[0].packets.time[0] > CORRECTION_S
     ):
       recent.popleft()
 

@@ -52,4 +52,4 @@ class Sitting:
     """Refuses another rate or bandwidth as soon as it shows, and not at the end."""
     if self.seconds >= _CHECK_AFTER_S and not self.is_checked:
       self.is_checked = True
-      model.check(concatenate(self.pieces), self.sender)
+      model.check(concatenate(self.pieces), f"the signal of {self.sender}")

@@ -79,7 +79,7 @@ def calibrate(
   gallery = _Embedded(job, variables).gallery()
   calibration, people = rule.calibrate(gallery, job.model.openness), len(gallery.people)
   count = min(job.config.calibration.folds, people)
-  if job.model.openness == 1 or count == 1 or people < FEWEST_TO_CROSS_FIT:
+  if job.model.is_whitened or count == 1 or people < FEWEST_TO_CROSS_FIT:
     return gallery, calibration
   group = np.random.default_rng(job.seed).permutation(people) % count
   scaled_distances = [
