@@ -1,8 +1,13 @@
-"""One stage of WiPID, with what real captures need. docs/recipes.md explains each."""
+"""One stage of WiPID, with what real captures need. docs/recipes.md explains each.
+
+    wipid train --data=DATA --workdir=RUN --config=default
+
+docs/results.md has its scores.
+"""
 
 from ml_collections import ConfigDict
 
-from wipid_jax.recipes import base_config
+from wipid_jax.config.recipes import base_config
 
 
 def get_config() -> ConfigDict:

@@ -1,4 +1,9 @@
-"""After FreeSense, by Table 4: PCA, wavelets, DTW."""
+"""After FreeSense, by Table 4: PCA, wavelets, DTW.
+
+    wipid train --data=DATA --workdir=RUN --config=freesense
+
+docs/results.md has its scores.
+"""
 
 from ml_collections import ConfigDict
 

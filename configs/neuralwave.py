@@ -1,4 +1,9 @@
-"""After NeuralWave, by Table 4: PCA and a CNN, trained as the paper trains WiPID."""
+"""After NeuralWave, by Table 4: PCA and a CNN, trained as the paper trains WiPID.
+
+    wipid train --data=DATA --workdir=RUN --config=neuralwave
+
+docs/results.md has its scores.
+"""
 
 from ml_collections import ConfigDict
 

@@ -1,8 +1,13 @@
-"""WiPID as the paper trains it. docs/network.md says which details are our reading."""
+"""WiPID as the paper trains it. docs/network.md says which details are our reading.
+
+    wipid train --data=DATA --workdir=RUN --config=paper
+
+docs/results.md has its scores.
+"""
 
 from ml_collections import ConfigDict
 
-from wipid_jax.recipes import base_config
+from wipid_jax.config.recipes import base_config
 
 
 def get_config() -> ConfigDict:

@@ -1,4 +1,9 @@
-"""`default` at a fraction of the cost, for a Raspberry Pi class device."""
+"""`default` at a fraction of the cost, for a Raspberry Pi class device.
+
+    wipid train --data=DATA --workdir=RUN --config=small
+
+Its scores are not published. `wipid compare --recipe=small` measures them.
+"""
 
 from ml_collections import ConfigDict
 

@@ -1,4 +1,9 @@
-"""An RBF support vector machine on the features of `lda`."""
+"""An RBF support vector machine on the features of `lda`.
+
+    wipid train --data=DATA --workdir=RUN --config=svm
+
+docs/results.md has its scores.
+"""
 
 from ml_collections import ConfigDict
 

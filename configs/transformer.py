@@ -1,4 +1,9 @@
-"""Table 5's Transformer, trained as the paper trains WiPID."""
+"""Table 5's Transformer, trained as the paper trains WiPID.
+
+    wipid train --data=DATA --workdir=RUN --config=transformer
+
+docs/results.md has its scores.
+"""
 
 from ml_collections import ConfigDict
 

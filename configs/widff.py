@@ -1,4 +1,9 @@
-"""WiDFF-ID as far as Table 4 describes it: Butterworth filter, PCA, DenseNet."""
+"""WiDFF-ID as far as Table 4 describes it: Butterworth filter, PCA, DenseNet.
+
+    wipid train --data=DATA --workdir=RUN --config=widff
+
+docs/results.md has its scores.
+"""
 
 from ml_collections import ConfigDict
 

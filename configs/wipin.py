@@ -1,8 +1,13 @@
-"""WiPIN as far as Table 4 describes it: Butterworth filter, statistics, SVM."""
+"""WiPIN as far as Table 4 describes it: Butterworth filter, statistics, SVM.
+
+    wipid train --data=DATA --workdir=RUN --config=wipin
+
+docs/results.md has its scores.
+"""
 
 from ml_collections import ConfigDict
 
-from wipid_jax.recipes import base_config
+from wipid_jax.config.recipes import base_config
 
 
 def get_config() -> ConfigDict:

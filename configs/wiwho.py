@@ -1,8 +1,13 @@
-"""After WiWho, by Table 4: a band-pass filter, statistics, DTW."""
+"""After WiWho, by Table 4: a band-pass filter, statistics, DTW.
+
+    wipid train --data=DATA --workdir=RUN --config=wiwho
+
+docs/results.md has its scores.
+"""
 
 from ml_collections import ConfigDict
 
-from wipid_jax.recipes import base_config
+from wipid_jax.config.recipes import base_config
 
 
 def get_config() -> ConfigDict:

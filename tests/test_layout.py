@@ -6,19 +6,26 @@ import re
 
 import pytest
 
-from tests.runs import ROOT
-from wipid_jax.wording import as_flags
+from tests.runs import ROOT, finish, python
+from wipid_jax.base.wording import as_flags
 
-MAY_IMPORT = {
-  "capture": set(),
-  "data": {"capture"},
-  "ingest": {"capture", "data"},
-  "models": {"data"},
-  "identity": {"capture", "data", "models"},
-  "training": {"data", "models", "identity"},
-  "evaluation": {"data", "models", "identity", "training"},
-  "live": {"capture", "data", "identity"},
-}
+# A package imports only those before it.
+ORDER = [
+  "batch",
+  "base",
+  "config",
+  "capture",
+  "data",
+  "ingest",
+  "models",
+  "identity",
+  "runs",
+  "training",
+  "evaluation",
+  "live",
+  "cli",
+]
+NEVER_IMPORTS = {"models": {"capture", "data", "ingest"}}
 MODULES = {
   ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
   for path in (ROOT / "wipid_jax").rglob("*.py")
@@ -47,17 +54,29 @@ def test_there_is_no_cycle():
   assert len(list(order.static_order())) == len(MODULES)
 
 
-@pytest.mark.parametrize("name", MAY_IMPORT)
+def test_every_package_has_its_place():
+  assert {package(module) for module in MODULES} == {*ORDER, "", "__main__"}
+
+
+@pytest.mark.parametrize("name", ORDER)
 def test_a_package_imports_only_those_before_it(name):
   used = {package(other) for m in MODULES if package(m) == name for other in imports(m)}
-  assert used & {*MAY_IMPORT, "cli"} <= {name, *MAY_IMPORT[name]}
+  allowed = set(ORDER[: ORDER.index(name) + 1]) - NEVER_IMPORTS.get(name, set())
+  assert used <= allowed
+
+
+def test_a_block_of_the_network_loads_no_reader_and_no_data():
+  program = "import sys; from wipid_jax.models import Stage; print(*sys.modules)"
+  [(_, loaded, _)] = finish(python("-c", program))
+  assert "wipid_jax.models.wipid.blocks" in loaded
+  assert not re.findall(r"wipid_jax\.(?:capture|data|identity)\S*", loaded)
 
 
 def test_the_library_names_no_flag_outside_a_whole_command():
   texts = [
     node.value
     for module in MODULES
-    if package(module) not in ("cli", "live", "wording")
+    if package(module) not in ("cli", "live") and module != "wipid_jax.base.wording"
     for node in nodes(module, ast.Constant)
     if isinstance(node.value, str)
   ]

@@ -15,8 +15,9 @@ from tests.live.rig import Bench
 from tests.runs import toy_dataset
 from wipid_jax import Dataset, WipidError
 from wipid_jax.cli import main
+from wipid_jax.config.resolving import resolve
+from wipid_jax.runs.folder import Run
 from wipid_jax.training import feed
-from wipid_jax.training.run import Run
 
 CONFIG = f"--config={own.__file__}"
 
@@ -150,7 +151,7 @@ def test_a_part_that_does_not_fit_is_explained_before_training(
 def test_statistics_are_blended_in_only_if_asked():
   config = wipid_jax.load_config(own.__file__)
   asked = config.updated({"model.blend_own": True})
-  assert [each.as_trained().model.statistics for each in (config, asked)] == [0, 0.75]
+  assert [resolve(each, 8).model.statistics for each in (config, asked)] == [0, 0.75]
 
 
 def test_another_optimiser_is_another_setting():
@@ -163,6 +164,8 @@ def test_another_optimiser_is_another_setting():
 
   others = optax.adam(0.1), optax.sgd(0.1), optax.sgd(0.2), decaying(0.1), decaying(0.2)
   others += (lambda steps: optax.sgd(0.1)), (lambda steps: optax.sgd(0.2))
+  steps = ({10: 0.1}, {10: 0.5}, {20: 0.5})
+  others += tuple(optax.sgd(optax.piecewise_constant_schedule(1, s)) for s in steps)
   assert len(set(map(stored, others))) == len(others)
   assert stored(decaying(0.1)) == stored(decaying(0.1))
   with pytest.raises(wipid_jax.WipidError, match="with its rate"):

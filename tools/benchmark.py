@@ -20,9 +20,10 @@ import torch
 from absl import app, flags, logging
 
 from tools import timing, torch_twin
-from wipid_jax import Dataset, WiPID, devices, load_config, tune_memory
+from wipid_jax import Dataset, WiPID, load_config, tune_memory
+from wipid_jax.base import devices
+from wipid_jax.batch import Needs
 from wipid_jax.config import ModelConfig
-from wipid_jax.data import Needs
 from wipid_jax.models import Model
 from wipid_jax.models.model import abstract_batch
 from wipid_jax.training import step

@@ -17,14 +17,15 @@ from absl import app, flags
 
 import wipid_jax
 from tools import timing, untrained
-from wipid_jax import devices
+from wipid_jax.base import devices
+from wipid_jax.batch import Needs
 from wipid_jax.cli import runtime
-from wipid_jax.data import Needs, Segment
+from wipid_jax.data import Segment
 from wipid_jax.models.model import abstract_batch
+from wipid_jax.runs.folder import Run
 from wipid_jax.training import step
 from wipid_jax.training.feed import Feeder
 from wipid_jax.training.plan import Plan
-from wipid_jax.training.run import Run
 
 PARTS = flags.DEFINE_list("parts", "epoch,gallery", "What to measure.")
 DTYPE = flags.DEFINE_enum("dtype", "float32", ["float32", "bfloat16"], "For training.")

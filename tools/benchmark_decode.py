@@ -18,7 +18,7 @@ import numpy as np
 from absl import app, flags
 
 from wipid_jax.capture import read_capture, stream_capture
-from wipid_jax.capture.intel_writer import encode
+from wipid_jax.capture.radios.intel.writer import encode
 
 LONG_MB = flags.DEFINE_integer("long_mb", 0, "Also stream a log of this size.")
 REPEATS = flags.DEFINE_integer("repeats", 7, "Timings of each; the best counts.")

@@ -41,7 +41,9 @@ def outputs(identifier, device, dtype, precision, *, gradients):
     leaves = jax.tree.leaves(jax.grad(loss)(variables["params"]))
     return found | {"gradient": jax.numpy.concatenate([a.ravel() for a in leaves])}
 
-  arguments = jax.device_put((identifier.variables, identifier.example(8)), device)
+  arguments = jax.device_put(
+    (identifier.variables, identifier.requirements.example(8)), device
+  )
   with jax.default_matmul_precision(precision):
     return jax.device_get(jax.jit(compute)(*arguments))
 

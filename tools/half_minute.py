@@ -22,7 +22,7 @@ from wipid_jax.identity import standalone
 from wipid_jax.identity.matching import Matcher
 from wipid_jax.identity.rule import Calibration
 from wipid_jax.identity.visit import STEPS_PER_WINDOW
-from wipid_jax.live.windower import Windower
+from wipid_jax.live.tracking.windower import Windower
 
 # Each set's files. A person's folder is the first part of the pattern that is open.
 SETS = {
@@ -75,10 +75,10 @@ def load(public, name, pattern):
     captures[path.relative_to(public).parts[folder]] += _read(path)
   first = dict(enumerate(captures[min(captures)]))
   blank = standalone.start_gallery(first, None, Reading())
-  model = standalone.embedder_for(blank)
+  model = standalone.model_for(blank)
 
   def embed(capture):
-    cut = Windower(model.packets_per_window).add(capture)
+    cut = Windower(model.requirements.packets_per_window).add(capture)
     windows = np.concatenate([model.windows(window.packets) for window in cut])
     return Recording(np.ptp(capture.time), model.embed(windows))
 

@@ -14,7 +14,7 @@ from tools import experiments
 from tools.experiments import table
 from wipid_jax.cli import runtime
 from wipid_jax.data import SPLIT_KINDS
-from wipid_jax.evaluation.tables import comparison_headline, signed_lead
+from wipid_jax.evaluation.report.tables import comparison_headline, signed_lead
 
 SPLIT = flags.DEFINE_enum("split", None, SPLIT_KINDS, "By default the hardest.")
 SIZES = flags.DEFINE_list("sizes", "20,40,60", "Table 6: training windows a person.")

@@ -169,7 +169,7 @@ def without_a_run(workdir, case):
       sittings[segment.session, segment.person].append(span)
   example = wipid_jax.Capture.from_array(dataset.amplitude[: dataset.window])
   gallery = standalone.start_gallery({"": example}, dataset.window, Reading())
-  model, sessions = standalone.embedder_for(gallery), sorted({s for s, _ in sittings})
+  model, sessions = standalone.model_for(gallery), sorted({s for s, _ in sittings})
   for (session, person), spans in sorted(sittings.items()):
     embeddings, day = model.embed(dataset.batch(spans)), sessions.index(session)
     gallery = gallery.with_windows(person, embeddings, time=trials.noon_of(day))

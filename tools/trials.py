@@ -13,7 +13,7 @@ from wipid_jax import Gallery
 from wipid_jax.identity.matching import Matcher
 from wipid_jax.identity.rule import Calibration
 from wipid_jax.identity.visit import STEPS_PER_WINDOW, Visit
-from wipid_jax.live.steady import Steady
+from wipid_jax.live.tracking.steady import Steady
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

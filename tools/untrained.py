@@ -6,11 +6,11 @@ import jax
 import numpy as np
 
 from wipid_jax import Config, Dataset, Gallery, Identifier
-from wipid_jax.identity.enrolment import Enrolment, Summary
+from wipid_jax.identity.gallery.enrolment import Enrolment, Summary
 from wipid_jax.identity.rule import Calibration
-from wipid_jax.identity.stored import weights_hash
 from wipid_jax.models import Model
 from wipid_jax.models.model import abstract_batch
+from wipid_jax.runs.weights import weights_hash
 from wipid_jax.training import fitting
 from wipid_jax.training.feed import Feeder
 

@@ -5,7 +5,7 @@ import struct
 import numpy as np
 
 from wipid_jax.capture import concatenate
-from wipid_jax.capture.intel_writer import encode
+from wipid_jax.capture.radios.intel.writer import encode
 
 MAC = "3c:71:bf:6d:2a:78"
 ESP32_CARRIERS = np.r_[-26:0, 1:27]

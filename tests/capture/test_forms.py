@@ -6,9 +6,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from tests.capture.samples import decode
-from wipid_jax.capture import AutoDecoder, containers, read_capture
-from wipid_jax.capture.survey import Survey
-from wipid_jax.errors import WipidError
+from wipid_jax.base.errors import WipidError
+from wipid_jax.capture import AutoDecoder, read_capture
+from wipid_jax.capture.arrays import containers
+from wipid_jax.capture.inspection.survey import Survey
 
 
 @pytest.fixture

@@ -11,8 +11,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from tests.capture.samples import intel_records, random_csi
+from wipid_jax.base.errors import WipidError
 from wipid_jax.capture import Capture, NotACapture, concatenate, read_capture
-from wipid_jax.errors import WipidError
 
 SAMPLES = {
   "intel/log.all_csi.6.7.6": (29, 3, 30),

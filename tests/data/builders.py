@@ -4,7 +4,7 @@ import zlib
 
 import numpy as np
 
-from wipid_jax.capture import intel_writer
+from wipid_jax.capture.radios.intel import writer
 from wipid_jax.data import Dataset, Segment
 
 
@@ -14,7 +14,7 @@ def write_log(path, packets=64, *, rate=100, time=None, antennas=3, **fields):
   random = np.random.default_rng(zlib.crc32("/".join(path.parts[-3:]).encode()))
   csi = random.integers(1, 40, (len(time), antennas, 1, 30)) + 0j
   path.parent.mkdir(parents=True, exist_ok=True)
-  path.write_bytes(intel_writer.encode(csi, time, **fields))
+  path.write_bytes(writer.encode(csi, time, **fields))
   return path
 
 

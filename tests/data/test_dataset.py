@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import subprocess
 import sys
@@ -6,9 +7,9 @@ import numpy as np
 import pytest
 
 from tests.data.builders import dataset_of
+from wipid_jax.base.errors import WipidError
 from wipid_jax.capture import Capture
-from wipid_jax.data import CaptureProfile, Dataset, cut_windows
-from wipid_jax.errors import WipidError
+from wipid_jax.data import CaptureProfile, Dataset, Segment, cut_windows
 
 CSI = np.random.default_rng(0).uniform(1, 2, (4, 2, 3, 16)).astype(np.float32)
 PEOPLE = ["p10", "007", "张伟", "p9"]
@@ -118,3 +119,13 @@ def test_a_capture_unlike_the_training_data_is_refused(capture, message):
 def test_converting_needs_no_jax():
   code = "import sys, wipid_jax.cli.convert; sys.exit('jax' in sys.modules)"
   subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_new_field_of_a_segment_leaves_the_fingerprint():
+  @dataclasses.dataclass(frozen=True)
+  class Wider(Segment):
+    note: str = ""
+
+  dataset = dataset_of([{"person": "a"}, {"person": "b"}])
+  wider = tuple(Wider(**vars(segment)) for segment in dataset.segments)
+  assert dataclasses.replace(dataset, segments=wider).fingerprint == dataset.fingerprint

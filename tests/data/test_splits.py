@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from tests.data.builders import dataset_of
+from wipid_jax.base.errors import WipidError
 from wipid_jax.data import Dataset, Split, make_split
-from wipid_jax.errors import WipidError
 
 
 def grid(sessions=("",), recordings=1, people="ab", **fields):

@@ -3,8 +3,9 @@ import numpy as np
 import pytest
 
 from tests.data.builders import dataset_of
+from wipid_jax.batch import Needs
 from wipid_jax.capture import Capture
-from wipid_jax.data import Needs, Span, capture_windows, cut_windows
+from wipid_jax.data import Span, capture_windows, cut_windows
 
 
 def cut_by_hand(amplitude, starts, length):

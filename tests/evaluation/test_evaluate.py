@@ -12,7 +12,7 @@ import wipid_jax
 from tests.runs import WINDOW, toy_dataset
 from wipid_jax import WipidError
 from wipid_jax.data import Dataset, cut_windows, seen
-from wipid_jax.training.run import Run
+from wipid_jax.runs.folder import Run
 
 
 def windows_of(dataset, spans):

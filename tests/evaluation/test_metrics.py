@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 from sklearn import metrics as sk
 
-from wipid_jax import metrics
+from wipid_jax.evaluation import metrics
 from wipid_jax.evaluation.closed_set import Sample, score_closed_set
 from wipid_jax.evaluation.open_set import Trials
 

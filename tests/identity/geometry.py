@@ -3,7 +3,7 @@
 import numpy as np
 
 from wipid_jax import Gallery
-from wipid_jax.identity.enrolment import Enrolment, Summary
+from wipid_jax.identity.gallery.enrolment import Enrolment, Summary
 from wipid_jax.identity.matching import Matcher
 from wipid_jax.identity.rule import Calibration, Rule
 

@@ -17,6 +17,7 @@ from tests import pages
 from tools.untrained import untrained
 from wipid_jax import WipidError
 from wipid_jax.identity import export
+from wipid_jax.runs.model_folder import write_model
 
 CUT, STABLEHLO, ONNX, NAMING = pages.snippets("export.md")
 LOADING = {"stablehlo": STABLEHLO, "onnx": ONNX}
@@ -99,7 +100,7 @@ def test_a_bfloat16_run_exports_in_float32(wipid, tmp_path):
   settings = {"model.autoencoder": "none", "model.stages": 0, "model.dtype": "bfloat16"}
   identifier = random_model("paper", settings)
   (tmp_path / "model").mkdir()
-  identifier.write(tmp_path / "model")
+  write_model(identifier, tmp_path / "model")
   out = f"--out={tmp_path / 'model.onnx'}"
   done = wipid("export", f"--workdir={tmp_path}", "--format=onnx", out)
   assert "computes in float32 and the run in bfloat16" in done.err

@@ -11,7 +11,7 @@ import wipid_jax
 from tests.runs import toy_dataset
 from wipid_jax import WipidError
 from wipid_jax.data import cut_windows
-from wipid_jax.training.run import Run
+from wipid_jax.runs.folder import Run
 
 WINDOWS = np.random.default_rng(0).uniform(1, 3, (4, 2, 4, 16)).astype(np.float32)
 

@@ -12,7 +12,7 @@ from tests.identity.geometry import PLAIN, at_distance, gallery_of, matcher
 from tools.trials import noon_of
 from wipid_jax import Gallery, WipidError
 from wipid_jax.identity import rule
-from wipid_jax.identity.gallery_file import NO_RUN
+from wipid_jax.identity.gallery.gallery_file import NO_RUN
 from wipid_jax.identity.matching import Matcher
 from wipid_jax.identity.rule import Calibration, Geometry, Rule
 

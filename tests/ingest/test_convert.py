@@ -8,9 +8,10 @@ import pytest
 import scipy.io
 
 from tests.data.builders import labels_of, write_log, write_logs
+from wipid_jax.base.errors import WipidError
+from wipid_jax.batch import Needs
 from wipid_jax.capture import read_capture
-from wipid_jax.data import Dataset, Needs, capture_windows, make_split
-from wipid_jax.errors import WipidError
+from wipid_jax.data import Dataset, capture_windows, make_split
 from wipid_jax.ingest.convert import convert
 
 

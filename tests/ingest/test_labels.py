@@ -5,8 +5,8 @@ import pytest
 import scipy.io
 
 from tests.data.builders import labels_of, write_logs
+from wipid_jax.base.errors import WipidError
 from wipid_jax.data import Dataset, cut_windows, make_split
-from wipid_jax.errors import WipidError
 from wipid_jax.ingest.convert import convert
 
 PLAIN = "path,person,session\nlogs/1.dat,007,mon\nlogs/2.dat,张伟,\n"

@@ -8,7 +8,8 @@ import scipy.io
 
 import wipid_jax
 from wipid_jax import Capture, Dataset, WipidError
-from wipid_jax.capture import ReadOptions, intel_writer
+from wipid_jax.capture import ReadOptions
+from wipid_jax.capture.radios.intel import writer
 from wipid_jax.ingest.convert import convert
 
 RANDOM = np.random.default_rng(0)
@@ -23,9 +24,7 @@ def logs(tmp_path_factory):
     csi[:, 0, 1] *= (1j, -1j)[person]
     (folder / str(person)).mkdir(exist_ok=True)
     time = np.cumsum(RANDOM.uniform(0.005, 0.015, 64))
-    (folder / str(person) / f"{recording}.dat").write_bytes(
-      intel_writer.encode(csi, time)
-    )
+    (folder / str(person) / f"{recording}.dat").write_bytes(writer.encode(csi, time))
   return folder
 
 
@@ -54,7 +53,7 @@ def test_phase_streams_and_times_reach_the_model_as_when_predicting(
 
 def test_complex_windows_count_by_their_magnitude(linear_run):
   identifier = wipid_jax.load(linear_run)
-  windows = identifier.example(2).amplitude
+  windows = identifier.requirements.example(2).amplitude
   turned = (windows * np.exp(2j)).astype(np.complex64)
   expected = identifier.embed(windows)
   for found in (

@@ -4,6 +4,7 @@ import pytest
 
 import wipid_jax
 from tests.live.rig import Bench, Live
+from wipid_jax.runs.model_folder import write_model
 
 
 @pytest.fixture(scope="session")
@@ -16,7 +17,7 @@ def live_run(simulated_data, tmp_path_factory):
   trained = wipid_jax.train(wipid_jax.Dataset.open(simulated_data), folder, config)
   calibration = dataclasses.replace(trained.calibration, openness=4.0)
   (model := tmp_path_factory.mktemp("lenient") / "model").mkdir()
-  dataclasses.replace(trained, calibration=calibration).write(model)
+  write_model(dataclasses.replace(trained, calibration=calibration), model)
   return model.parent
 
 

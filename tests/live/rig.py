@@ -11,12 +11,12 @@ import time
 import numpy as np
 
 from tests.runs import WINDOW, python
-from wipid_jax.capture.intel_records import HEADER
+from wipid_jax.capture.radios.intel.records import HEADER
 from wipid_jax.data.simulate import simulate_log
-from wipid_jax.live.events import Decision, Notice, Pause
-from wipid_jax.live.roster import Roster
-from wipid_jax.live.sources import Chunk, Stream
-from wipid_jax.live.tracker import Tracker
+from wipid_jax.live.sources.streams import Chunk, Stream
+from wipid_jax.live.tracking.events import Decision, Notice, Pause
+from wipid_jax.live.tracking.tracker import Tracker
+from wipid_jax.live.tracking.watched_gallery import WatchedGallery
 
 RECORD = 215  # Bytes of a simulated packet.
 STEP = WINDOW // 4
@@ -90,9 +90,9 @@ class Bench:
 
   def __init__(self, identifier, gallery=None, **options):
     self.now, self.events = time.monotonic(), []
-    roster = Roster(identifier, gallery)
+    watched = WatchedGallery(identifier, gallery)
     self.tracker = Tracker(
-      roster, self.events.append, clock=lambda: self.now, **options
+      watched, self.events.append, clock=lambda: self.now, **options
     )
 
   def send(self, *pieces, sender="radio", age=0, old=False):

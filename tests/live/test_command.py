@@ -16,7 +16,7 @@ from tests.capture import samples
 from tests.live.rig import Bench, file_scores, renamed, unbroken, visit
 from tests.runs import WINDOW, finish, python
 from wipid_jax.cli.live_output import Printer
-from wipid_jax.live.events import Notice
+from wipid_jax.live.tracking.events import Notice
 
 
 @pytest.mark.parametrize("source", ["tcp://127.0.0.1:0", "udp://127.0.0.1:0", "file"])

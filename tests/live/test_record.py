@@ -16,10 +16,10 @@ from tests.capture import samples
 from tests.live.rig import WINDOW, unbroken, until, visit
 from tests.runs import python
 from wipid_jax.capture import AutoDecoder, ReadOptions
-from wipid_jax.live.datagrams import as_in_a_log
-from wipid_jax.live.opening import open_source
 from wipid_jax.live.recorder import Recorder, folder_for
-from wipid_jax.live.sources import Chunk, Stream
+from wipid_jax.live.sources.datagrams import as_in_a_log
+from wipid_jax.live.sources.opening import open_source
+from wipid_jax.live.sources.streams import Chunk, Stream
 
 STREAMS = samples.streams(100)  # At 100 packets/s.
 

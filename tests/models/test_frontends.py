@@ -8,8 +8,9 @@ import pytest
 from scipy import ndimage, signal
 
 from tests.runs import toy_dataset
+from wipid_jax.batch import Batch
 from wipid_jax.config import Config, InputConfig
-from wipid_jax.data import Batch, cut_windows
+from wipid_jax.data import cut_windows
 from wipid_jax.models import Model, frontends
 from wipid_jax.training import fitting
 from wipid_jax.training.feed import Feeder

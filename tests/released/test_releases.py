@@ -1,5 +1,7 @@
 """What each release stored opens whole, with its values, and answers safely."""
 
+import contextlib
+import os
 import shutil
 from pathlib import Path
 
@@ -7,6 +9,7 @@ import numpy as np
 import pytest
 
 import wipid_jax
+from tests import pages
 from tests.released.write import RUNS, WINDOW, amplitude, capture
 
 STRANGERS = (*range(20, 30), None)
@@ -150,6 +153,7 @@ def test_a_half_trained_run_ends_with_the_same_network(stored, tmp_path):
   )
 
 
+@second_release
 @each_run
 def test_the_call_that_made_a_run_still_returns_it(stored, name):
   data, recipe, settings = RUNS[name]
@@ -163,3 +167,12 @@ def test_the_call_that_made_a_run_still_returns_it(stored, name):
   )
   with pytest.raises(wipid_jax.WipidError, match="holds another run"):
     wipid_jax.train(dataset, stored / name, config.updated({"train.epochs": 50}))
+
+
+def test_the_second_releases_api_page_still_runs(wipid, tmp_path):
+  page = Path(__file__).with_name("api_2.md")
+  with contextlib.chdir(tmp_path):
+    assert {wipid(*command).status for command in pages.commands(page)} == {0}
+  quick = os.environ | {"JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}
+  done = pages.run_program(tmp_path, *pages.snippets(page), env=quick)
+  assert done.stdout.splitlines()[-1].startswith("Guest {")

@@ -14,8 +14,8 @@ import wipid_jax
 from tests.runs import finish, python, tiny_training
 from tests.training.driver import interrupting
 from wipid_jax.cli import main
+from wipid_jax.runs.folder import Run
 from wipid_jax.training.monitor import Monitor
-from wipid_jax.training.run import Run
 
 FIGURES = ("windows", "accuracy", "f1", "baseline_accuracy", "equal_error_rate")
 

@@ -1,11 +1,13 @@
 """The steps that a real run dispatches lower for accelerators that are not here."""
 
+import re
+
 import jax
 import pytest
 
 import wipid_jax
 from tests.runs import TINY, toy_dataset
-from wipid_jax import devices
+from wipid_jax.base import devices
 from wipid_jax.training import feed, step
 
 
@@ -38,9 +40,10 @@ def steps(tiny_run, tmp_path_factory):
 def test_step_lowers_without_calls_to_the_host(steps, name, platform):
   jitted, arguments = steps[name]
   exported = jax.export.export(jitted, platforms=[platform])(*arguments)
-  assert exported.platforms == (platform,)
-  assert "stablehlo.dot_general" in exported.mlir_module()
-  assert "callback" not in exported.mlir_module()
+  program = exported.mlir_module()
+  assert "stablehlo.dot_general" in program and "callback" not in program
+  # A CPU's depthwise convolution is shifted slices. An accelerator's has groups.
+  assert re.search(r"feature_group_count = [2-9]", program)
 
 
 def test_a_single_step_lowers_without_a_loop_over_steps(steps):

@@ -11,7 +11,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import wipid_jax
 from tests.runs import TINY, finish, python, tiny_training, toy_dataset
 from wipid_jax.data import Dataset
-from wipid_jax.training.run import Run
+from wipid_jax.runs.folder import Run
 
 
 def contents(folder):
@@ -121,3 +121,11 @@ def test_a_run_copied_alone_asks_for_its_data(toy_data, tiny_run, tmp_path, wipi
   assert wipid_jax.load(copy).hash == wipid_jax.load(tiny_run).hash
   assert "Give it as --data" in wipid("evaluate", f"--workdir={copy}").refusal
   assert wipid_jax.evaluate(copy, Dataset.open(toy_data)).split == "session"
+
+
+def test_a_reworded_split_is_the_same_run(tmp_path):
+  dataset = toy_dataset()
+  split = wipid_jax.make_split(dataset)
+  first = wipid_jax.train(dataset, tmp_path, "lda", split=split)
+  reworded = dataclasses.replace(split, shows="In other words.")
+  assert wipid_jax.train(dataset, tmp_path, "lda", split=reworded).hash == first.hash

@@ -10,8 +10,8 @@ from scipy import special
 import wipid_jax
 from tests.runs import TINY, tiny_training, toy_dataset
 from wipid_jax.data import Dataset, cut_windows, make_split
+from wipid_jax.runs.folder import Run
 from wipid_jax.training import feed, step
-from wipid_jax.training.run import Run
 
 
 def tiny(**settings):
@@ -208,6 +208,6 @@ def test_batchnorm_holds_the_statistics_of_the_weights_that_are_kept(tmp_path):
 def test_the_average_weighs_an_epoch_by_the_cube_of_its_number():
   average = {"params": 99.0}
   for epoch in range(10):
-    average = step.averaged(average, {"params": float(epoch)}, epoch)
+    average = step.update_average(average, {"params": float(epoch)}, epoch)
   weights = [(n + 1) * (n + 2) * (n + 3) for n in range(10)]
   assert average["params"] == pytest.approx(np.average(range(10), weights=weights))

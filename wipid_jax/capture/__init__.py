@@ -2,8 +2,9 @@
 
 from wipid_jax.capture.decoder import Decoder, NotACapture, ReadOptions
 from wipid_jax.capture.detection import AutoDecoder
-from wipid_jax.capture.intel import IntelDecoder
 from wipid_jax.capture.packets import Capture, Skipped, Tally, concatenate, packet_rate
+from wipid_jax.capture.radios import intel
+from wipid_jax.capture.radios.intel.decoding import IntelDecoder
 from wipid_jax.capture.reading import CaptureFile, read_capture, stream_capture
 
 __all__ = [
@@ -17,6 +18,7 @@ __all__ = [
   "Skipped",
   "Tally",
   "concatenate",
+  "intel",
   "packet_rate",
   "read_capture",
   "stream_capture",

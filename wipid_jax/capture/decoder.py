@@ -4,8 +4,8 @@ import dataclasses
 import re
 from typing import Protocol, Self
 
+from wipid_jax.base.errors import WipidError
 from wipid_jax.capture.packets import Capture
-from wipid_jax.errors import WipidError
 
 MAC_PATTERN = r"(?:[0-9A-Fa-f]{2}:){5}[0-9A-Fa-f]{2}"
 MOST_STREAMS = 4

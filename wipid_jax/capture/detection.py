@@ -2,18 +2,10 @@
 
 import dataclasses
 
-from wipid_jax.capture import (
-  atheros,
-  esp32,
-  feitcsi,
-  intel,
-  nexmon,
-  pcap,
-  picoscenes,
-  tables,
-)
 from wipid_jax.capture.decoder import Decoder, ReadOptions
 from wipid_jax.capture.packets import DAMAGED, Capture, Tally, concatenate
+from wipid_jax.capture.radios import atheros, feitcsi, intel, nexmon, pcap, picoscenes
+from wipid_jax.capture.text import esp32, tables
 
 _MOST_HELD = 1 << 15  # Bytes of a stream that is not recognised yet.
 _FIRST_PACKETS = 8  # These show which kind of packet a live stream mostly has.

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from wipid_jax.base.errors import WipidError
 from wipid_jax.capture.clock import BREAK_S
-from wipid_jax.errors import WipidError
 
 _PER_PACKET = ("amplitude", "csi", "time", "present", "bandwidth", "streams", "sender")
 

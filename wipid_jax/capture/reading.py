@@ -7,18 +7,27 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from wipid_jax.capture import arrays, containers, diagnosis, intel
+from wipid_jax.base.errors import WipidError
+from wipid_jax.base.storage import PathLike
+from wipid_jax.capture.arrays import containers, loading
 from wipid_jax.capture.decoder import Decoder, NotACapture, ReadOptions
 from wipid_jax.capture.detection import decoder_for
+from wipid_jax.capture.inspection import diagnosis
 from wipid_jax.capture.packets import Capture, concatenate
-from wipid_jax.errors import WipidError
-from wipid_jax.storage import PathLike
+from wipid_jax.capture.radios import intel
 
 CHUNK_BYTES = 1 << 21
 
 
 def read_capture(path: PathLike, **options: Any) -> Capture:
-  """Reads a whole file. `options` are the fields of `ReadOptions`.
+  """Reads a whole file.
+
+  Args:
+    path: A capture of any supported format.
+    **options: The fields of `ReadOptions`.
+
+  Returns:
+    Its packets, with amplitudes `[P, A, S]`.
 
   Raises:
     NotACapture: The file is something else altogether.
@@ -63,7 +72,7 @@ def _pieces(path: Path, options: ReadOptions) -> Iterator[Capture]:
     # Asking for more than a small file holds slows its reading.
     head = file.read(min(status.st_size + 1, CHUNK_BYTES))
     if kind := containers.recognise(head):
-      yield from arrays.stream_array(path, kind, options)
+      yield from loading.stream_array(path, kind, options)
     else:
       yield from _decode(_decoder(head, options), head, file)
 

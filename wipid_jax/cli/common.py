@@ -11,19 +11,19 @@ from typing import TYPE_CHECKING
 
 from absl import flags
 
-from wipid_jax import storage
+from wipid_jax.base import storage
+from wipid_jax.base.errors import WipidError
+from wipid_jax.base.wording import as_flags, counted, printable
 from wipid_jax.capture import ReadOptions
-from wipid_jax.capture.axes import LETTERS
+from wipid_jax.capture.arrays.axes import LETTERS
 from wipid_jax.cli import runtime
 from wipid_jax.config import DEFAULT_BAUD, DEFAULT_FALSE_ACCEPT_RATE
-from wipid_jax.errors import WipidError
-from wipid_jax.identity.gallery import Gallery
-from wipid_jax.wording import as_flags, counted, printable
+from wipid_jax.identity.gallery.gallery import Gallery
 
 if TYPE_CHECKING:
   from matplotlib.figure import Figure
 
-  from wipid_jax.evaluation.tables import Table
+  from wipid_jax.evaluation.report.tables import Table
   from wipid_jax.identity.identifier import Identifier
 
 
@@ -76,7 +76,7 @@ def define_run(values: flags.FlagValues, *, required: bool = True) -> None:
 
 def load_run(values: flags.FlagValues) -> "Identifier":
   runtime.start(values)
-  from wipid_jax.identity.identifier import load
+  from wipid_jax.runs.model_folder import load
 
   return load(values.workdir, config=values.config)
 

@@ -13,10 +13,10 @@ from typing import Any
 
 from absl import flags
 
+from wipid_jax.base.errors import WipidError
+from wipid_jax.base.wording import printable
 from wipid_jax.cli import common, runtime
 from wipid_jax.data import SPLIT_KINDS, Dataset, make_split
-from wipid_jax.errors import WipidError
-from wipid_jax.wording import printable
 
 TAKES_PATHS = True  # Further recipes, as in --recipe lda svm.
 
@@ -57,14 +57,14 @@ def run(values: flags.FlagValues, paths: Sequence[str]) -> None:
   if values.folds and values.folds.isdecimal():
     folds = int(values.folds)
   runtime.start()
-  from wipid_jax.evaluation import report, tables
   from wipid_jax.evaluation.compare import compare
+  from wipid_jax.evaluation.report import page, tables
 
   recipes = [*(values.recipe if values["recipe"].present or not paths else ()), *paths]
   comparison = compare(
     dataset, values.workdir, recipes, folds=folds, seeds=values.seeds, progress=True
   )
-  report.write_comparison(comparison, values.workdir)
+  page.write_comparison(comparison, values.workdir)
   if values.json:
     print("\n".join(map(json.dumps, comparison.to_json())))
   else:
@@ -78,4 +78,4 @@ def run(values: flags.FlagValues, paths: Sequence[str]) -> None:
       ],
       comparison.notes,
     )
-  print(f"Report: {Path(values.workdir, 'report.html')}", file=sys.stderr)
+  print(f"Report: {Path(values.workdir, 'page.html')}", file=sys.stderr)

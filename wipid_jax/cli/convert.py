@@ -11,11 +11,11 @@ from collections.abc import Sequence
 
 from absl import flags
 
+from wipid_jax.base.errors import WipidError
+from wipid_jax.base.wording import as_flags
 from wipid_jax.cli import common
-from wipid_jax.errors import WipidError
 from wipid_jax.ingest.convert import convert
 from wipid_jax.ingest.layouts import LAYOUTS
-from wipid_jax.wording import as_flags
 
 TAKES_PATHS = True
 

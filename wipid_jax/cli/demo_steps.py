@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wipid_jax import storage
-from wipid_jax.capture.intel_records import HEADER
+from wipid_jax.base import storage
+from wipid_jax.capture.radios.intel.records import HEADER
 from wipid_jax.data.simulate import RATE_HZ, person_name, simulate_log
-from wipid_jax.live.address import Address
+from wipid_jax.live.sources.address import Address
 
 PEOPLE, RECORDINGS = 10, 15
 _KNOWN = 2  # Who is in the held-out log.

@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING
 
 from absl import flags
 
+from wipid_jax.base.errors import WipidError
+from wipid_jax.base.wording import counted, describe_entry, name_some
 from wipid_jax.capture import CaptureFile
 from wipid_jax.cli import common
-from wipid_jax.errors import WipidError
-from wipid_jax.identity.gallery import Gallery
-from wipid_jax.wording import counted, describe_entry, name_some
+from wipid_jax.identity.gallery.gallery import Gallery
 
 if TYPE_CHECKING:
   from wipid_jax.identity.identifier import Identifier

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from absl import flags
 
-from wipid_jax import storage
+from wipid_jax.base import storage
 from wipid_jax.cli import common, runtime
 from wipid_jax.data import Dataset
 
@@ -24,7 +24,7 @@ def define(values: flags.FlagValues) -> None:
   common.define_matching(values)
   for name, about in {
     "data": "The run's dataset if it has moved, or another dataset to test on.",
-    "report": "A new HTML file to write. By default report.html in the run's folder, "
+    "report": "A new HTML file to write. By default page.html in the run's folder, "
     "or report-*.html there for another dataset, gallery or rate.",
   }.items():
     flags.DEFINE_string(name, None, about, flag_values=values)
@@ -36,14 +36,14 @@ def run(values: flags.FlagValues, paths: Sequence[str]) -> None:
   if values.report:
     storage.require_vacant(values.report)
   identifier = common.load_run(values)
-  from wipid_jax import devices
-  from wipid_jax.evaluation import report, tables
+  from wipid_jax.base import devices
   from wipid_jax.evaluation.evaluate import evaluate
+  from wipid_jax.evaluation.report import page, tables
 
   dataset = Dataset.open(values.data) if values.data else None
   gallery = identifier.open_gallery(values.gallery) if values.gallery else None
   evaluation = evaluate(identifier, dataset, gallery, values.false_accept_rate)
-  figures = evaluation.to_json()  # Every host takes part in computing them.
+  figures = evaluation.to_json()
   if not devices.is_lead():
     return
   if values.json:
@@ -54,7 +54,7 @@ def run(values: flags.FlagValues, paths: Sequence[str]) -> None:
       figures["verdict"], headline, tables.of_evaluation(evaluation), evaluation.notes
     )
   path = values.report or Path(values.workdir) / _report_name(values, evaluation)
-  report.write_report(evaluation, path, values.gallery)
+  page.write_report(evaluation, path, values.gallery)
   print(f"Report: {path}", file=sys.stderr)
 
 

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 
 from absl import flags
 
+from wipid_jax.base.wording import printable
 from wipid_jax.cli import common
-from wipid_jax.wording import printable
 
 
 def define(values: flags.FlagValues) -> None:

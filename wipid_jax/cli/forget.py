@@ -9,10 +9,10 @@ from collections.abc import Sequence
 
 from absl import flags
 
+from wipid_jax.base.errors import WipidError
+from wipid_jax.base.wording import describe_entry
 from wipid_jax.cli import common
-from wipid_jax.errors import WipidError
-from wipid_jax.identity.gallery import Gallery
-from wipid_jax.wording import describe_entry
+from wipid_jax.identity.gallery.gallery import Gallery
 
 
 def define(values: flags.FlagValues) -> None:

@@ -12,11 +12,11 @@ from typing import Any
 
 from absl import flags
 
+from wipid_jax.base.errors import WipidError
+from wipid_jax.base.wording import as_flags
 from wipid_jax.capture import stream_capture
-from wipid_jax.capture.survey import MAX_GAP_S, Survey
+from wipid_jax.capture.inspection.survey import MAX_GAP_S, Survey
 from wipid_jax.cli import common
-from wipid_jax.errors import WipidError
-from wipid_jax.wording import as_flags
 
 TAKES_PATHS = True
 _LONGEST_MIX = 6
@@ -50,7 +50,7 @@ def run(values: flags.FlagValues, paths: Sequence[str]) -> int:
     else:
       print(as_text(path, survey, values.window), end="\n\n", flush=True)
     if format:
-      from wipid_jax.capture import plot  # Matplotlib takes longer than all the rest.
+      from wipid_jax.capture.inspection import plot
 
       common.save_plot(plot.draw(survey, Path(path).name), values.plot, format)
   return status

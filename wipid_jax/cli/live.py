@@ -16,17 +16,17 @@ from typing import TYPE_CHECKING
 
 from absl import flags
 
+from wipid_jax.base.errors import WipidError
+from wipid_jax.base.wording import counted
 from wipid_jax.cli import common
 from wipid_jax.cli.live_output import Printer
-from wipid_jax.errors import WipidError
-from wipid_jax.live.address import Address
-from wipid_jax.live.events import Event
-from wipid_jax.live.opening import open_source
-from wipid_jax.live.visit_log import VisitLog
-from wipid_jax.wording import counted
+from wipid_jax.live.sources.address import Address
+from wipid_jax.live.sources.opening import open_source
+from wipid_jax.live.tracking.events import Event
+from wipid_jax.live.tracking.visit_log import VisitLog
 
 if TYPE_CHECKING:
-  from wipid_jax.live.tracker import Tracker
+  from wipid_jax.live.tracking.tracker import Tracker
 
 DEFAULT_PORT = 8765
 
@@ -65,17 +65,17 @@ def run(values: flags.FlagValues, paths: Sequence[str]) -> None:
   if not values.silence > 0:
     raise WipidError(f"--silence is {values.silence:g}. Use more than 0 seconds.")
   trained = common.load_run_if_given(values)
-  from wipid_jax.live.roster import Roster
-  from wipid_jax.live.tracker import Tracker
+  from wipid_jax.live.tracking.tracker import Tracker
+  from wipid_jax.live.tracking.watched_gallery import WatchedGallery
 
-  roster = Roster(
+  watched = WatchedGallery(
     trained,
     values.gallery,
     values.false_accept_rate,
     closed_set=values.closed_set,
     options=common.reading(values),
   )
-  if roster.problem and not values.page:
+  if watched.problem and not values.page:
     raise WipidError(
       f"{values.gallery or 'The gallery'} holds nobody, and --nopage leaves no page to "
       "enrol on. Give --workdir, or a --gallery from `wipid enroll`."
@@ -88,7 +88,7 @@ def run(values: flags.FlagValues, paths: Sequence[str]) -> None:
       listener(event)
 
   tracker = Tracker(
-    roster, report, silence_s=values.silence, every_window=values.every_window
+    watched, report, silence_s=values.silence, every_window=values.every_window
   )
   try:
     with contextlib.ExitStack() as stack:
@@ -112,7 +112,7 @@ def run(values: flags.FlagValues, paths: Sequence[str]) -> None:
 
 
 def _serve(values: flags.FlagValues, tracker: "Tracker", printer: Printer) -> None:
-  from wipid_jax.live.page import Page
+  from wipid_jax.live.page.server import Page
 
   with contextlib.ExitStack() as stack:
     stack.enter_context(common.stopped_by_signals())
@@ -136,7 +136,7 @@ def _serve(values: flags.FlagValues, tracker: "Tracker", printer: Printer) -> No
         values.port,
         token=values.token,
         title=values.title or source.name,
-        ask=tracker.desk.ask,
+        ask=tracker.page_requests.ask,
       )
       printer.tell(f"The page is at {stack.enter_context(page).url}")
     # A full collection over all that JAX has loaded would delay a decision by 0.1 s.

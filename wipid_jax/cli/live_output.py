@@ -7,9 +7,9 @@ import threading
 import time
 from typing import Self, TextIO
 
+from wipid_jax.base.wording import as_flags, printable
 from wipid_jax.cli import predict
-from wipid_jax.live.events import Decision, Event, Notice, State, Verdict
-from wipid_jax.wording import as_flags, printable
+from wipid_jax.live.tracking.events import Decision, Event, Notice, Presence, State
 
 _MOST_LINES = 10_000
 
@@ -17,7 +17,7 @@ _MOST_LINES = 10_000
 def _describe(decision: Decision) -> str:
   shown, own = decision.shown, predict.describe(decision.answer)
   line = f"{own.replace(', 1 window)', ')')}, {decision.latency_ms:.0f} ms"
-  if shown != Verdict.of(decision.answer):
+  if shown != Presence.of(decision.answer):
     line = f"{printable(shown.person or shown.state)}, though this window says {line}"
   return f"{line}, {decision.skipped} skipped" if decision.skipped else line
 

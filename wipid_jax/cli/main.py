@@ -17,7 +17,7 @@ from types import ModuleType
 
 from absl import flags
 
-from wipid_jax.errors import WipidError
+from wipid_jax.base.errors import WipidError
 
 COMMANDS = {
   "demo": "Run everything on simulated data",
@@ -104,7 +104,7 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def _complain(message: str) -> int:
-  from wipid_jax.wording import as_flags
+  from wipid_jax.base.wording import as_flags
 
   print(f"wipid: {as_flags(message)}", file=sys.stderr)
   return 1

@@ -11,12 +11,13 @@ from typing import Any
 
 from absl import flags
 
+from wipid_jax.base.errors import WipidError
+from wipid_jax.base.wording import counted, describe_entry, name_some, printable
 from wipid_jax.cli import common
-from wipid_jax.errors import WipidError
-from wipid_jax.identity.enrolment import Enrolment
-from wipid_jax.identity.gallery import Gallery
+from wipid_jax.identity.gallery.enrolment import Enrolment
+from wipid_jax.identity.gallery.gallery import Gallery
 from wipid_jax.identity.rule import Geometry
-from wipid_jax.wording import counted, describe_entry, name_some, printable
+from wipid_jax.runs import files
 
 
 def define(values: flags.FlagValues) -> None:
@@ -67,7 +68,9 @@ def _lines(entry: dict[str, Any]) -> Iterator[str]:
 def run(values: flags.FlagValues, paths: Sequence[str]) -> None:
   if not (values.gallery or values.workdir):
     raise WipidError("--gallery is required. See `wipid people --help`.")
-  gallery = Gallery.open(values.gallery or Path(values.workdir, "model", "people.npz"))
+  gallery = Gallery.open(
+    values.gallery or Path(values.workdir, files.MODEL, files.PEOPLE)
+  )
   if not values.json:
     print(common.holdings(values.gallery or values.workdir, gallery))
   geometry = Geometry(gallery)

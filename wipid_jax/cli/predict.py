@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING
 
 from absl import flags
 
+from wipid_jax.base.errors import WipidError
+from wipid_jax.base.wording import counted, printable
 from wipid_jax.capture import ReadOptions, stream_capture
 from wipid_jax.cli import common
-from wipid_jax.errors import WipidError
-from wipid_jax.identity.gallery import Gallery
-from wipid_jax.wording import counted, printable
+from wipid_jax.identity.gallery.gallery import Gallery
 
 if TYPE_CHECKING:
   from wipid_jax.identity.identifier import Identifier
@@ -82,12 +82,14 @@ def run(values: flags.FlagValues, paths: Sequence[str]) -> int:
   reading = identifier.profile.reading.overridden(common.reading(values))
   if values.timeline:
     return _print_timelines(values, paths, reading, identifier, matcher)
+  from wipid_jax.identity.judging import judge_capture
+
   claim = None if values.claim is None else gallery.entries[gallery.index(values.claim)]
   refused, anyone = 0, False
   for path in paths:
     try:
       pieces = stream_capture(path, reading)
-      answer = identifier.judge_capture(pieces, matcher, claim, path)
+      answer = judge_capture(identifier.embedder, pieces, matcher, claim, path)
     except (WipidError, OSError) as error:
       common.complain(error)
       refused += 1
@@ -127,7 +129,7 @@ def _print_timelines(
   identifier: "Identifier",
   matcher: "Matcher",
 ) -> int:
-  from wipid_jax.live.timeline import timeline
+  from wipid_jax.live.tracking.timeline import timeline
 
   status = 0
   for path in paths:
@@ -153,7 +155,7 @@ def _print_timelines(
       line = printable(f"{path}: {start:7.1f} to {end:7.1f} s  {person or state}")
       print(json.dumps(row | {"caveat": matcher.caveat}) if values.json else line)
     if values.plot:
-      from wipid_jax.live import timeline_plot
+      from wipid_jax.live.tracking import timeline_plot
 
       figure = timeline_plot.draw(stays, Path(path).name)
       common.save_plot(figure, values.plot, common.plot_format(values.plot, paths))

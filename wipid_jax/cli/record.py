@@ -15,14 +15,14 @@ from pathlib import Path
 import tqdm
 from absl import flags
 
+from wipid_jax.base.errors import WipidError
+from wipid_jax.base.wording import printable
 from wipid_jax.capture import stream_capture
-from wipid_jax.capture.survey import Survey
+from wipid_jax.capture.inspection.survey import Survey
 from wipid_jax.cli import common, inspect
-from wipid_jax.errors import WipidError
-from wipid_jax.live.opening import open_source
 from wipid_jax.live.recorder import Recorder, folder_for
-from wipid_jax.live.sources import Source
-from wipid_jax.wording import printable
+from wipid_jax.live.sources.opening import open_source
+from wipid_jax.live.sources.streams import Source
 
 _COUNTDOWN_S = 3
 

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from absl import flags
 
+from wipid_jax.base.errors import WipidError
+from wipid_jax.base.wording import printable
 from wipid_jax.cli import common
-from wipid_jax.errors import WipidError
 from wipid_jax.live import replay
-from wipid_jax.wording import printable
 
 TAKES_PATHS = True
 

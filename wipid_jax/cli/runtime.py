@@ -9,8 +9,8 @@ from typing import Any
 import platformdirs
 from absl import flags
 
-from wipid_jax.errors import WipidError
-from wipid_jax.memory import tune_memory
+from wipid_jax.base.errors import WipidError
+from wipid_jax.base.memory import tune_memory
 
 _HOW_TO_JOIN = "Give --coordinator=HOST:PORT, --processes and --process_id together."
 
@@ -89,7 +89,7 @@ def bind_address(address: str) -> str:
 
 def _connect() -> None:
   """Gloo announces its first exchange on standard output, where only results belong."""
-  from wipid_jax import devices
+  from wipid_jax.base import devices
 
   results = os.dup(1)
   os.dup2(2, 1)

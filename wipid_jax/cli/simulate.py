@@ -9,8 +9,8 @@ from collections.abc import Sequence
 
 from absl import flags
 
+from wipid_jax.base.wording import counted
 from wipid_jax.data import simulate
-from wipid_jax.wording import counted
 
 
 def define(values: flags.FlagValues) -> None:

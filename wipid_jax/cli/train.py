@@ -11,9 +11,9 @@ from collections.abc import Sequence
 
 from absl import flags
 
-from wipid_jax import recipes
 from wipid_jax.cli import runtime
-from wipid_jax.config import ABOUT, Config
+from wipid_jax.config import ABOUT, Config, recipes
+from wipid_jax.config.resolving import apply_typed
 from wipid_jax.data import SPLIT_KINDS, Dataset, make_split
 
 # The others are objects, which only a config file or Python can give.
@@ -67,16 +67,16 @@ def _config(values: flags.FlagValues) -> Config:
     if flag.present
   }
   if values.init_from and not values.config:
-    from wipid_jax.training.run import Run
+    from wipid_jax.runs.folder import Run
 
-    return Run.open(values.init_from).config.updated(settings)
+    return apply_typed(Run.open(values.init_from).config, settings)
   return recipes.load_config(values.config or "default", settings)
 
 
 def run(values: flags.FlagValues, paths: Sequence[str]) -> None:
   runtime.start(values)
-  config, dataset = _config(values).as_trained(), Dataset.open(values.data)
-  from wipid_jax import devices
+  config, dataset = _config(values), Dataset.open(values.data)
+  from wipid_jax.base import devices
   from wipid_jax.training.train import check_request, train
 
   check_request(dataset, config, values.seed)

@@ -8,8 +8,6 @@ from wipid_jax.data.splits import KINDS as SPLIT_KINDS
 from wipid_jax.data.splits import Split, make_split
 from wipid_jax.data.windows import (
   MAX_GAP_S,
-  Batch,
-  Needs,
   Packets,
   capture_windows,
   cut_windows,
@@ -19,10 +17,8 @@ from wipid_jax.data.windows import (
 __all__ = [
   "MAX_GAP_S",
   "SPLIT_KINDS",
-  "Batch",
   "CaptureProfile",
   "Dataset",
-  "Needs",
   "Packets",
   "Reading",
   "Segment",

@@ -3,9 +3,9 @@
 import collections
 from collections.abc import Callable, Sequence
 
+from wipid_jax.base.wording import name_some
 from wipid_jax.data.profile import describe_rates
 from wipid_jax.data.segments import Segment
-from wipid_jax.wording import name_some
 
 # Rates closer than this factor are one setting with jitter.
 _DISTINCT_RATES = 1.25

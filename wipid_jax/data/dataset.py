@@ -17,18 +17,32 @@ import natsort
 import numpy as np
 from numpy.typing import ArrayLike
 
-from wipid_jax import storage
+from wipid_jax.base import storage
+from wipid_jax.base.errors import WipidError
+from wipid_jax.base.wording import name_some
+from wipid_jax.batch import Batch, Needs
 from wipid_jax.data import npz
 from wipid_jax.data.confounds import find_confounds
 from wipid_jax.data.profile import CaptureProfile, Reading
 from wipid_jax.data.segments import Segment, Span, Windows, list_windows
-from wipid_jax.data.windows import Batch, Needs, Packets
-from wipid_jax.errors import WipidError
-from wipid_jax.wording import name_some
+from wipid_jax.data.windows import Packets
 
 MANIFEST = "dataset.json"
 ARRAYS = ("amplitude", "time", "csi")  # Each is stored as NAME.npy.
 _BLOCK_PACKETS = 1 << 14
+# The fields of `Segment` in a fingerprint, in their order. Stored datasets rest on it.
+_FINGERPRINTED = (
+  "start",
+  "stop",
+  "person",
+  "session",
+  "recording",
+  "rate_hz",
+  "bandwidth",
+  "antennas",
+  "event",
+  "part",
+)
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -115,10 +129,11 @@ class Dataset:
   def fingerprints(self) -> tuple[str, str]:
     """As format 1 computed it, without times and phase, and as it is now."""
     amplitude, *others = map(_digest, self._arrays().values())
-    rows = [dict(vars(segment)) for segment in self.segments]
-    added = json.dumps(
-      [(row.pop("streams"), row.pop("began")) for row in rows]
-    ).encode()
+    rows = [
+      {name: getattr(segment, name) for name in _FINGERPRINTED}
+      for segment in self.segments
+    ]
+    added = json.dumps([(each.streams, each.began) for each in self.segments]).encode()
     first = hashlib.sha256(amplitude + json.dumps([self.window, rows]).encode())
     whole = hashlib.sha256(b"".join([first.digest(), added, *others]))
     return first.hexdigest(), whole.hexdigest()

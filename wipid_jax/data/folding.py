@@ -5,11 +5,11 @@ from typing import Literal
 
 import numpy as np
 
+from wipid_jax.base.errors import WipidError
+from wipid_jax.base.wording import name_some
 from wipid_jax.data.dataset import Dataset
 from wipid_jax.data.segments import Span
 from wipid_jax.data.splits import SHOWS, PersonSplitter, Split, by_person
-from wipid_jax.errors import WipidError
-from wipid_jax.wording import name_some
 
 _SESSION_SHOWS = (
   "Tested on sessions that training never saw, each in turn: "
@@ -22,6 +22,14 @@ def folds(dataset: Dataset, by: Literal["session"] | int, seed: int = 0) -> list
 
   Sessions that share no person are left out together. Validation takes a fifth of the
   recordings that remain.
+
+  Args:
+    dataset: Any.
+    by: "session", or the number of shares.
+    seed: Chooses the shares and the recordings for validation.
+
+  Returns:
+    A split for each fold.
   """
   if by == "session":
     kind, shows, tests = "session", _SESSION_SHOWS, _by_session(dataset)

@@ -14,13 +14,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from wipid_jax import storage
+from wipid_jax.base import storage
+from wipid_jax.base.errors import WipidError
+from wipid_jax.batch import Batch
 from wipid_jax.capture import packet_rate
-from wipid_jax.capture.allowance import Allowance
+from wipid_jax.capture.arrays.allowance import Allowance
 from wipid_jax.data.profile import Reading
 from wipid_jax.data.segments import PARTS, Segment
-from wipid_jax.data.windows import Batch
-from wipid_jax.errors import WipidError
 
 VERSION = 2  # Of a dataset, in either form.
 # Fields of `Dataset` that hold one value for all of it.

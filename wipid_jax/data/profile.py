@@ -9,10 +9,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from wipid_jax.base.errors import WipidError
 from wipid_jax.capture import Capture, ReadOptions, packet_rate
 from wipid_jax.data.segments import Segment
 from wipid_jax.data.windows import commonest_bandwidth
-from wipid_jax.errors import WipidError
 
 RATE_TOLERANCE, _LEVEL_TOLERANCE = 2.0, 8.0
 

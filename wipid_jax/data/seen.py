@@ -12,9 +12,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from wipid_jax.batch import Needs
 from wipid_jax.data.dataset import Dataset
 from wipid_jax.data.segments import Span
-from wipid_jax.data.windows import Needs
 
 _PACKETS_AT_ONCE = 1 << 15
 _FEWEST_SUBCARRIERS = 16  # Fewer can be equal by chance, above all if they are whole.

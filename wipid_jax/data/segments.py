@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wipid_jax.errors import WipidError
+from wipid_jax.base.errors import WipidError
 
 # The parts that a manifest or layout may give. Probes and gallery are both test data.
 PARTS = ("train", "validation", "test", "probe", "gallery")

@@ -12,10 +12,10 @@ from typing import Any
 import natsort
 import numpy as np
 
+from wipid_jax.base.errors import WipidError
+from wipid_jax.base.wording import name_some
 from wipid_jax.data.dataset import Dataset
 from wipid_jax.data.segments import Span, as_spans
-from wipid_jax.errors import WipidError
-from wipid_jax.wording import name_some
 
 SHOWS = {
   "session": "Tested on each person's last session, which training never saw: "
@@ -95,9 +95,12 @@ class Split:
         "validation. Record more, or convert with a shorter `window=`."
       )
 
+  def identity(self) -> dict[str, Any]:
+    """What makes it this split. Its sentence may be reworded."""
+    return {name: getattr(self, name) for name in ("kind", "seed", *_SPAN_FIELDS)}
+
   def to_json(self) -> dict[str, Any]:
-    spans = {name: [list(s) for s in getattr(self, name)] for name in _SPAN_FIELDS}
-    return vars(self) | spans
+    return self.identity() | {"shows": self.shows}
 
   @classmethod
   def from_json(cls, document: Mapping[str, Any]) -> "Split":
@@ -105,10 +108,16 @@ class Split:
 
 
 def make_split(dataset: Dataset, kind: str | None = None, seed: int = 0) -> Split:
-  """Splits by one of `KINDS`.
+  """Divides a dataset into training, validation and test parts.
 
-  The default is `given` where the data came with a split, else the first of
-  `session`, `recording` and `time` that every person's data allows.
+  Args:
+    dataset: Any.
+    kind: One of `KINDS`. The default is `given` where the data came with a split, else
+      the first of `session`, `recording` and `time` that every person's data allows.
+    seed: Chooses the recordings that are held out.
+
+  Returns:
+    The parts, as ranges of the dataset's packets.
   """
   if kind and kind not in KINDS:
     raise WipidError(f"There is no split {kind!r}. Use one of {', '.join(KINDS)}.")

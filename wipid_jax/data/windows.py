@@ -10,38 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from wipid_jax.batch import Array, Batch, Needs
 from wipid_jax.capture import Capture
-from wipid_jax.capture.survey import MAX_GAP_S
+from wipid_jax.capture.inspection.survey import MAX_GAP_S
 
-# A NumPy or JAX array, traced or not.
-Array = Any
 MIN_WINDOW, PADDABLE_SHARE = 16, 0.9
-
-
-class Batch(NamedTuple):
-  """Windows, as a front end gets them.
-
-  Attributes:
-    amplitude: float32 `[N, A, S, T]`.
-    csi: complex64 `[N, A, S, T]`; None where the phase was not kept.
-    time: float32 seconds since each window's first packet, `[N, T]`; zeros where
-      there is no clock.
-  """
-
-  amplitude: Array
-  csi: Array = None
-  time: Array = None
-
-  def take(self, rows: Any) -> "Batch":
-    """The windows that a slice, a mask or indices select."""
-    return Batch(*(None if array is None else array[rows] for array in self))
-
-
-class Needs(NamedTuple):
-  """What a model reads of a `Batch`, beside the amplitudes."""
-
-  csi: bool = False
-  time: bool = False
 
 
 class Packets(NamedTuple):

@@ -7,10 +7,11 @@ import dataclasses
 from collections.abc import Sequence
 
 import numpy as np
+from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
-from wipid_jax import metrics
 from wipid_jax.data import Windows
-from wipid_jax.metrics import Interval
+from wipid_jax.evaluation import metrics
+from wipid_jax.evaluation.metrics import Interval
 
 
 @dataclasses.dataclass(frozen=True)
@@ -93,9 +94,15 @@ def score_closed_set(
   """`predicted`, `[N]` or `[R, N]`, and `baseline`, `[N]`, index `people`."""
   truth, predicted = sample.person, np.atleast_2d(predicted)
   hit, baseline_hit = predicted == truth, baseline == truth
-  counts = sum(metrics.confusion(truth, each, len(people)) for each in predicted)
-  assert isinstance(counts, np.ndarray)
-  present, each = np.unique(truth), metrics.per_person(counts)
+  pairs, labels = (
+    (np.tile(truth, len(predicted)), predicted.ravel()),
+    range(len(people)),
+  )
+  counts, present = confusion_matrix(*pairs, labels=labels), np.unique(truth)
+  precision, recall, f1, _ = precision_recall_fscore_support(
+    *pairs, labels=labels, zero_division=0
+  )
+  each = {"precision": precision, "recall": recall, "f1": f1}
   wrong = counts * (1 - np.eye(len(people), dtype=int))
   per_person = [
     PersonScore(

@@ -7,7 +7,6 @@ import contextlib
 import dataclasses
 import functools
 import hashlib
-import itertools
 import json
 import re
 import shutil
@@ -19,20 +18,29 @@ from typing import Any, Literal
 import numpy as np
 import tqdm
 
-from wipid_jax import data, storage
+from wipid_jax import data
+from wipid_jax.base import storage
+from wipid_jax.base.errors import WipidError
+from wipid_jax.base.wording import printable
 from wipid_jax.config import Config
+from wipid_jax.config.recipes import load_recipe
+from wipid_jax.config.resolving import resolve
 from wipid_jax.data import Dataset, Split, Windows
-from wipid_jax.errors import WipidError
-from wipid_jax.evaluation import controls
 from wipid_jax.evaluation.closed_set import ClosedSet, Sample, score_closed_set
-from wipid_jax.evaluation.controls import Control, Embedded, Features
-from wipid_jax.evaluation.evaluate import NO_INTERVAL, data_notes, evaluate
+from wipid_jax.evaluation.controls import Control, Embedded
+from wipid_jax.evaluation.evaluate import (
+  NO_INTERVAL,
+  data_notes,
+  join_samples,
+  measure_controls,
+  score_reidentification,
+)
+from wipid_jax.evaluation.metrics import Interval
+from wipid_jax.evaluation.predictions import Predictions, predict_test
 from wipid_jax.evaluation.verdict import Verdict, judge
-from wipid_jax.metrics import Interval
 from wipid_jax.models import Model
-from wipid_jax.recipes import load_recipe
+from wipid_jax.runs import files
 from wipid_jax.training.train import check_request, train
-from wipid_jax.wording import printable
 
 Folds = Literal["session"] | int | Sequence[Split] | None
 DEFAULT_FOLDS = 5
@@ -155,6 +163,9 @@ def compare(
     folds: As `wipid_jax.folds` takes them, or splits. See `splits_for`.
     seeds: How many times each network is trained on each fold.
     progress: Whether to show a bar on standard error.
+
+  Returns:
+    Each recipe's scores on the same test windows.
   """
   if not isinstance(recipes, Mapping):
     recipes = {recipe: load_recipe(recipe) for recipe in recipes}
@@ -162,7 +173,7 @@ def compare(
     raise WipidError("A comparison needs a recipe, and `seeds=` of 1 or more.")
   # Closed-set figures need no threshold, so it is not cross-fitted.
   configs = {
-    label: config.updated({"calibration.folds": 1}).as_trained()
+    label: resolve(config.updated({"calibration.folds": 1}), len(dataset.people))
     for label, config in recipes.items()
   }
   for config in configs.values():
@@ -176,11 +187,19 @@ def compare(
   with tqdm.tqdm(
     total=total, unit="run", disable=None if progress else True, file=sys.stderr
   ) as bar:
-    trainer = _Trainer(dataset, Path(workdir), splits, bar)
-    results = [
-      trainer.result(label, configs[label], counts[label]) for label in configs
-    ]
-  return trainer.comparison(results)
+    found: dict[str, list[list[Predictions]]] = {label: [] for label in configs}
+    for label, config in configs.items():
+      bar.set_description(printable(label))
+      for seed in range(counts[label]):
+        found[label].append([])
+        for split in splits:
+          run = _name_run(label, dataset, config, split, seed)
+          folder = Path(workdir, "runs", run)
+          identifier = train(dataset, folder, config, split=split, seed=seed)
+          shutil.rmtree(folder / files.CHECKPOINTS, ignore_errors=True)
+          found[label][seed].append(predict_test(identifier, dataset))
+          bar.update()
+  return _score_all(splits, found)
 
 
 def _claim(workdir: Path) -> None:
@@ -190,86 +209,46 @@ def _claim(workdir: Path) -> None:
     storage.make_private(workdir)
 
 
-class _Trainer:
-  """Trains and scores on one list of folds. What all recipes share is found once."""
+def _name_run(
+  label: str, dataset: Dataset, config: Config, split: Split, seed: int
+) -> str:
+  """After everything that decides its result."""
+  code = [part.source for part in config.own_parts().values()]
+  decisive = [dataset.fingerprint, split.identity(), config.flat(), code, seed]
+  digest = hashlib.sha256(json.dumps(decisive).encode()).hexdigest()[:12]
+  name = re.sub(r"\W+", "-", Path(label.split(":")[0]).stem)[:24]
+  return f"{name}-{digest}"
 
-  def __init__(
-    self, dataset: Dataset, workdir: Path, splits: Sequence[Split], bar: tqdm.tqdm
-  ) -> None:
-    self._dataset, self._workdir, self._splits, self._bar = (
-      dataset,
-      workdir,
-      splits,
-      bar,
-    )
-    self._tests: list[Windows] = []
-    self._baseline: list[np.ndarray] = []
-    self._notes, self._new_sessions = data_notes(dataset), True
 
-  def _folder(self, label: str, config: Config, split: Split, seed: int) -> Path:
-    """Named after everything that decides the result."""
-    code = [part.source for part in config.own_parts().values()]
-    decisive = [self._dataset.fingerprint, split.to_json(), config.flat(), code, seed]
-    digest = hashlib.sha256(json.dumps(decisive).encode()).hexdigest()[:12]
-    name = re.sub(r"\W+", "-", Path(label.split(":")[0]).stem)[:24]
-    return self._workdir / "runs" / f"{name}-{digest}"
+def _score_all(
+  splits: Sequence[Split], found: Mapping[str, list[list[Predictions]]]
+) -> Comparison:
+  """From each recipe's predictions, by seed and then by fold."""
+  folds = next(iter(found.values()))[0]  # All recipes share their test windows.
+  dataset, tests = folds[0].dataset, [fold.windows for fold in folds]
+  shared = measure_controls(folds, len(dataset.people))
+  results = [_score_recipe(label, seeds, shared) for label, seeds in found.items()]
+  notes = data_notes(dataset) + [note for fold in folds for note in fold.left_out]
+  if not results[0].closed_set.intervals["accuracy"]:
+    notes.append(NO_INTERVAL)
+  fold = np.repeat(np.arange(len(tests)), [len(test) for test in tests])
+  return Comparison(dataset, splits, Windows.joined(tests), fold, results, notes)
 
-  def result(self, label: str, config: Config, seeds: int) -> Result:
-    named, embeddings, ranks, embedded = [], [], [], None
-    self._bar.set_description(printable(label))
-    for seed, (fold, split) in itertools.product(range(seeds), enumerate(self._splits)):
-      folder = self._folder(label, config, split, seed)
-      found = evaluate(
-        train(self._dataset, folder, config, split=split, seed=seed), self._dataset
-      )
-      shutil.rmtree(folder / "checkpoints", ignore_errors=True)
-      if fold == len(self._tests):
-        self._tests.append(found.windows)
-        self._baseline.append(found.named_by_baseline)
-        self._notes += found.left_out
-        self._new_sessions &= found.sample.new_sessions
-      named.append(found.named)
-      embeddings.append(np.asarray(found.outputs.embedding))
-      ranks.append(found.reidentification)
-      embedded = embedded or found.embedded
-      self._bar.update()
-    assert embedded
-    count, every = len(self._splits), np.concatenate(named).reshape(seeds, -1)
-    baseline = np.concatenate(self._baseline)
-    return Result(
-      label,
-      self._sample,
-      every,
-      [embeddings[first : first + count] for first in range(0, len(embeddings), count)],
-      embedded,
-      score_closed_set(self._dataset.people, self._sample, every, baseline),
-      {key: float(np.mean([each[key] for each in ranks])) for key in ranks[0]},
-      self._controls | embedded.controls(),
-    )
 
-  @functools.cached_property
-  def _sample(self) -> Sample:
-    return Sample.of(Windows.joined(self._tests), new_sessions=self._new_sessions)
-
-  @functools.cached_property
-  def _controls(self) -> dict[str, Control]:
-    features, people = Features(self._dataset), len(self._dataset.people)
-    folds = [
-      controls.predictions(features, self._dataset.windows(split.train), features, test)
-      for split, test in zip(self._splits, self._tests, strict=True)
-    ]
-    fitted = {
-      name: controls.scored(
-        np.concatenate([f[name] for f in folds]), self._sample, people
-      )
-      for name in folds[0]
-    }
-    return fitted | controls.of_data(features, new_sessions=self._new_sessions)
-
-  def comparison(self, results: list[Result]) -> Comparison:
-    fold = np.repeat(np.arange(len(self._tests)), [len(test) for test in self._tests])
-    notes = self._notes + [NO_INTERVAL] * (
-      not results[0].closed_set.intervals["accuracy"]
-    )
-    windows = Windows.joined(self._tests)
-    return Comparison(self._dataset, self._splits, windows, fold, results, notes)
+def _score_recipe(
+  label: str, seeds: list[list[Predictions]], shared_controls: dict[str, Control]
+) -> Result:
+  first, sample = seeds[0][0], join_samples(seeds[0])
+  named = np.array([np.concatenate([fold.named for fold in folds]) for folds in seeds])
+  baseline = np.concatenate([fold.named_by_baseline for fold in seeds[0]])
+  ranks = [score_reidentification(fold) for folds in seeds for fold in folds]
+  return Result(
+    label,
+    sample,
+    named,
+    [[fold.outputs.embedding for fold in folds] for folds in seeds],
+    first.embedded,
+    score_closed_set(first.dataset.people, sample, named, baseline),
+    {key: float(np.mean([each[key] for each in ranks])) for key in ranks[0]},
+    shared_controls | first.embedded.controls(),
+  )

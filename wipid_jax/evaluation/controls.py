@@ -14,11 +14,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wipid_jax import metrics
-from wipid_jax.data import Dataset, Needs, Segment, Windows, folds
-from wipid_jax.errors import WipidError
+from wipid_jax.base.errors import WipidError
+from wipid_jax.batch import Needs
+from wipid_jax.data import Dataset, Segment, Windows, folds
+from wipid_jax.evaluation import metrics
 from wipid_jax.evaluation.closed_set import Sample
-from wipid_jax.identity.enrolment import unit
+from wipid_jax.identity.gallery.enrolment import unit
 from wipid_jax.models import discriminants
 
 QUESTIONS = {
@@ -52,12 +53,15 @@ class Control(NamedTuple):
   found: bool = False
 
 
-def thinned(windows: Windows) -> Windows:
-  """At most about `MOST_WINDOWS`, evenly spread, with some of everyone's."""
+def choose_some(windows: Windows) -> np.ndarray:
+  """Indices of at most about `MOST_WINDOWS`, evenly spread, with some of everyone's."""
   _, firsts = np.unique(windows.person, return_index=True)
-  return windows[
-    np.union1d(firsts, np.arange(0, len(windows), len(windows) // MOST_WINDOWS + 1))
-  ]
+  evenly = np.arange(0, len(windows), len(windows) // MOST_WINDOWS + 1)
+  return np.union1d(firsts, evenly)
+
+
+def thin_out(windows: Windows) -> Windows:
+  return windows[choose_some(windows)]
 
 
 class Features:
@@ -109,8 +113,7 @@ def _motion(x: np.ndarray) -> np.ndarray:
 
 def _by_lda(train: np.ndarray, person: np.ndarray, test: np.ndarray) -> np.ndarray:
   fitted = discriminants.fit_lda(train, person, person.max() + 1)
-  projected = (test - fitted["offset"]) @ fitted["scale"]
-  return np.argmax(projected @ fitted["means"].T + fitted["bias"], axis=1)
+  return np.argmax(discriminants.apply_lda(fitted, test)[0], axis=1)
 
 
 def _by_trees(train: np.ndarray, person: np.ndarray, test: np.ndarray) -> np.ndarray:
@@ -132,14 +135,14 @@ def predictions(
   known: Features, train: Windows, tested: Features, test: Windows
 ) -> dict[str, np.ndarray]:
   """Whom each fitted control names in `test`, `[N]`, as indices of the known people."""
-  train = thinned(train)
+  train = thin_out(train)
   return {
     name: classify(known.of(name, train), train.person, tested.of(name, test))
     for name, classify in _FITTED.items()
   }
 
 
-def scored(named: np.ndarray, sample: Sample, people: int) -> Control:
+def score_control(named: np.ndarray, sample: Sample, people: int) -> Control:
   hit = named == sample.person
   return Control(float(hit.mean()), 1 / people, sample.beats(hit, 1 / people))
 
@@ -170,11 +173,11 @@ def _another_session(features: Features) -> Control:
   dataset, named, tests = features.dataset, [], []
   profile = functools.partial(features.of, "mean_profile")
   for split in folds(dataset, "session"):
-    train = thinned(dataset.windows((*split.train, *split.validation)))
-    tests.append(thinned(dataset.windows(split.test)))
+    train = thin_out(dataset.windows((*split.train, *split.validation)))
+    tests.append(thin_out(dataset.windows(split.test)))
     named.append(_by_lda(profile(train), train.person, profile(tests[-1])))
   sample = Sample.of(Windows.joined(tests), new_sessions=True)
-  return scored(np.concatenate(named), sample, len(dataset.people))
+  return score_control(np.concatenate(named), sample, len(dataset.people))
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

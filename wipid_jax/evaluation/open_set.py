@@ -7,8 +7,8 @@ import dataclasses
 
 import numpy as np
 
-from wipid_jax import metrics
-from wipid_jax.wording import counted
+from wipid_jax.base.wording import counted
+from wipid_jax.evaluation import metrics
 
 # A share of strangers means little where it rests on fewer of them.
 _FEWEST_STRANGERS = 5

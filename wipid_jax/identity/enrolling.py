@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from wipid_jax import storage
+from wipid_jax.base import storage
+from wipid_jax.base.errors import WipidError
 from wipid_jax.capture import Capture, ReadOptions
 from wipid_jax.data import Reading
-from wipid_jax.errors import WipidError
-from wipid_jax.identity import standalone
-from wipid_jax.identity.admission import admit, name_captures
-from wipid_jax.identity.gallery import Gallery
+from wipid_jax.identity import judging, standalone
+from wipid_jax.identity.gallery.admission import name_captures
+from wipid_jax.identity.gallery.gallery import Gallery
 from wipid_jax.identity.identifier import Identifier
 
 # Each is whole, or in pieces that can be gone through twice.
@@ -63,12 +63,14 @@ def add_captures(
   model = find_model(gallery, run)
   if model is None:
     gallery = standalone.start_gallery(captures, window, reading)
-    model = standalone.embedder_for(gallery)
+    model = standalone.model_for(gallery)
   if window not in (None, model.input_shape[2]):
     raise WipidError(
       f"The gallery has windows of {model.input_shape[2]} packets. Leave out `window=`."
     )
-  return admit(gallery, person, captures, model.offer, reading.sender)
+  return judging.add_enrolment(
+    model.embedder, gallery, person, captures, reading.sender
+  )
 
 
 def new_gallery(run: Identifier | None) -> Gallery:
@@ -86,7 +88,7 @@ def find_model(gallery: Gallery, run: Identifier | None) -> Identifier | None:
   """What embeds captures for a gallery. Without a run, its first enrolment decides."""
   if run or not gallery.enrolments:
     return run
-  return standalone.embedder_for(gallery)
+  return standalone.model_for(gallery)
 
 
 def find_reading(model: Identifier | None, typed: ReadOptions) -> Reading:

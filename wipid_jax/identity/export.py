@@ -15,14 +15,14 @@ import jax
 import numpy as np
 from jax.extend.core import jaxpr_as_fun
 
-from wipid_jax import devices, storage
+from wipid_jax.base import devices, storage
+from wipid_jax.base.errors import WipidError
+from wipid_jax.batch import Batch
 from wipid_jax.config import DEFAULT_FALSE_ACCEPT_RATE
-from wipid_jax.data import Batch
-from wipid_jax.errors import WipidError
-from wipid_jax.identity.gallery import Gallery
+from wipid_jax.identity.gallery.gallery import Gallery
 from wipid_jax.identity.identifier import Identifier
 from wipid_jax.identity.matching import Matcher
-from wipid_jax.models import forms
+from wipid_jax.models import products
 
 VERSION = 2
 INPUTS, OUTPUTS = ("windows", "csi", "time"), ("logits", "embedding")
@@ -64,6 +64,9 @@ def export(
     gallery: By default the people of the training run.
     false_accept_rate: For the thresholds.
     overwrite: Whether to replace files that are there.
+
+  Returns:
+    The two paths, and how far the file's outputs lie from the model's.
   """
   if format not in _FORMATS:
     raise WipidError(f"There is no format {format!r}. Use {' or '.join(_FORMATS)}.")
@@ -146,7 +149,7 @@ def _describe(identifier: Identifier, matcher: Matcher) -> dict[str, Any]:
 
 def _inputs(identifier: Identifier, count: int) -> dict[str, np.ndarray]:
   """Random ones, by name. Complex values are pairs, since few runtimes have them."""
-  amplitude, csi, time = identifier.example(count)
+  amplitude, csi, time = identifier.requirements.example(count)
   pairs = None if csi is None else np.stack([csi.real, csi.imag], axis=-1)
   named = zip(INPUTS, (amplitude, pairs, time), strict=True)
   return {name: array for name, array in named if array is not None}
@@ -207,7 +210,7 @@ def _to_onnx(identifier: Identifier, model: Function) -> bytes:
   # jax2onnx swaps jax.numpy and Flax for its own versions while it traces, and some of
   # those convert wrongly. Traced beforehand, the model reaches it as plain primitives.
   one = _inputs(identifier, 1)
-  with forms.choice("stock"):
+  with products.choice("stock"):
     outputs = jax.make_jaxpr(lambda *x: operator.itemgetter(*OUTPUTS)(model(*x)))
     batched = jax.vmap(jaxpr_as_fun(outputs(*one.values())))
   proto = jax2onnx.to_onnx(

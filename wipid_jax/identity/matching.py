@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from wipid_jax.base.errors import WipidError
+from wipid_jax.base.wording import describe_entry, name_some
 from wipid_jax.config import DEFAULT_FALSE_ACCEPT_RATE, FEWEST_TO_CROSS_FIT
-from wipid_jax.errors import WipidError
 from wipid_jax.identity import rule
-from wipid_jax.identity.enrolment import unit
-from wipid_jax.identity.gallery import Gallery
-from wipid_jax.wording import describe_entry, name_some
+from wipid_jax.identity.gallery.enrolment import unit
+from wipid_jax.identity.gallery.gallery import Gallery
 
 _CANDIDATES = 5
 

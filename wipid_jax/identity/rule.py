@@ -14,10 +14,10 @@ import functools
 import numpy as np
 from numpy.typing import ArrayLike
 
+from wipid_jax.base.errors import WipidError
 from wipid_jax.config import DEFAULT_FALSE_ACCEPT_RATE
-from wipid_jax.errors import WipidError
-from wipid_jax.identity.enrolment import Centroid, measure_spread, unit
-from wipid_jax.identity.gallery import Gallery
+from wipid_jax.identity.gallery.enrolment import Centroid, measure_spread, unit
+from wipid_jax.identity.gallery.gallery import Gallery
 from wipid_jax.identity.whitening import Whitening, fit_whitening
 
 _TINY = 1e-9

@@ -16,5 +16,13 @@ def cosines(embeddings: jax.Array, centroids: jax.Array) -> jax.Array:
 
 
 def score(embeddings: jax.Array | np.ndarray, centroids: jax.Array) -> jax.Array:
-  """One capture's windows `[N, D]`, combined, against `[G, D]`, giving `[G]`. Pure."""
+  """How alike one capture is to each centroid. Pure.
+
+  Args:
+    embeddings: Of the capture's windows, `[N, D]`.
+    centroids: Such as `gallery.centroids`, `[G, D]`.
+
+  Returns:
+    The cosines of the windows' mean, `[G]`.
+  """
   return cosines(embeddings.mean(axis=0), centroids)

@@ -13,20 +13,21 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from wipid_jax import storage
+from wipid_jax.base import storage
+from wipid_jax.base.errors import WipidError
+from wipid_jax.batch import Outputs
 from wipid_jax.capture import Capture, packet_rate
 from wipid_jax.config import STATISTICS
 from wipid_jax.data import CaptureProfile, Reading, cut_windows, unbroken_stretches
 from wipid_jax.data.windows import MIN_WINDOW, commonest_bandwidth
-from wipid_jax.errors import WipidError
-from wipid_jax.identity.admission import refuse_any
-from wipid_jax.identity.gallery import Gallery
-from wipid_jax.identity.gallery_file import NO_RUN
+from wipid_jax.identity.gallery.admission import refuse_any
+from wipid_jax.identity.gallery.gallery import Gallery
+from wipid_jax.identity.gallery.gallery_file import NO_RUN
 from wipid_jax.identity.identifier import Identifier
 from wipid_jax.identity.rule import Calibration, Geometry
 from wipid_jax.identity.scoring import cosines
 from wipid_jax.identity.whitening import Whitening
-from wipid_jax.models import Model, Outputs, closed_form
+from wipid_jax.models import Model, closed_form
 from wipid_jax.models.frontends import Arrays
 from wipid_jax.models.heads import COSINE_SCALE
 
@@ -60,7 +61,14 @@ class _Standalone(Identifier):
 
 
 def load_gallery(path: storage.PathLike) -> Identifier:
-  """The model of a stored gallery that needs no run, with that gallery as its own."""
+  """Opens a gallery that needs no run.
+
+  Args:
+    path: The gallery's file.
+
+  Returns:
+    Its model, with the gallery as its own.
+  """
   gallery = Gallery.open(path)
   gallery.require_model_of(EMPTY, path)
   if not gallery.people:
@@ -72,10 +80,10 @@ def load_gallery(path: storage.PathLike) -> Identifier:
     "is_own": np.array([[n == own for n in gallery.names] for own in gallery.people]),
   }
   arrays = {name: np.asarray(value, np.float32) for name, value in fitted.items()}
-  return dataclasses.replace(embedder_for(gallery), variables={"statistics": arrays})
+  return dataclasses.replace(model_for(gallery), variables={"statistics": arrays})
 
 
-def embedder_for(gallery: Gallery) -> Identifier:
+def model_for(gallery: Gallery) -> Identifier:
   """As `load_gallery` but without logits, for any gallery that has its set-up."""
   assert gallery.setup
   profile = CaptureProfile.from_json(gallery.setup["profile"])

@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
+from wipid_jax.base.errors import WipidError
+from wipid_jax.batch import Batch
 from wipid_jax.capture import Capture, concatenate
-from wipid_jax.data.windows import Batch, capture_stretches
-from wipid_jax.errors import WipidError
+from wipid_jax.data.windows import capture_stretches
 from wipid_jax.identity.signal import changes, lack_of_signal
 
 _BLOCK_VALUES, _FEWEST_WINDOWS = 1 << 19, 2

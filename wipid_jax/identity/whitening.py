@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wipid_jax.data.windows import Array
-from wipid_jax.identity.enrolment import Centroid
+from wipid_jax.batch import Array
+from wipid_jax.identity.gallery.enrolment import Centroid
 
 _ROUNDING = 1e-5  # A share of the whole variance that is taken for none.
 

@@ -7,19 +7,19 @@ from pathlib import Path
 
 import tqdm
 
-from wipid_jax import storage
+from wipid_jax.base import storage
+from wipid_jax.base.errors import WipidError
+from wipid_jax.base.wording import name_some
 from wipid_jax.capture import ReadOptions
-from wipid_jax.capture.survey import odd_subcarriers
+from wipid_jax.capture.inspection.survey import odd_subcarriers
 from wipid_jax.data.dataset import Dataset, is_npz
 from wipid_jax.data.simulate import MARKER
 from wipid_jax.data.windows import MIN_WINDOW
-from wipid_jax.errors import WipidError
 from wipid_jax.ingest import labels, layouts
 from wipid_jax.ingest.importer import Importer
 from wipid_jax.ingest.manifest import by_manifest
 from wipid_jax.ingest.outcome import Conversion, Fate, Outcome
 from wipid_jax.ingest.writer import DatasetWriter
-from wipid_jax.wording import name_some
 
 # The network's strides need this many packets.
 _CAPTURE_SUFFIXES = {".dat", ".pcap", ".pcapng", ".csi", ".mat", ".h5"}

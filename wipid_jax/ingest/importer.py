@@ -7,8 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
+from wipid_jax.base.errors import WipidError
+from wipid_jax.base.wording import counted
 from wipid_jax.capture import NotACapture
-from wipid_jax.errors import WipidError
 from wipid_jax.ingest.labels import Label
 from wipid_jax.ingest.layouts import Layout
 from wipid_jax.ingest.outcome import Fate, Outcome
@@ -16,7 +17,6 @@ from wipid_jax.ingest.repeats import Marks, Repeats
 from wipid_jax.ingest.selection import select
 from wipid_jax.ingest.spool import Hardware, Spool
 from wipid_jax.ingest.writer import DatasetWriter
-from wipid_jax.wording import counted
 
 _IN_MEMORY_BYTES = 1 << 25
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import natsort
 
-from wipid_jax import storage
+from wipid_jax.base import storage
+from wipid_jax.base.errors import WipidError
 from wipid_jax.data import dataset
-from wipid_jax.errors import WipidError
 
 _CLUTTER = re.compile(
   r"\..*|__MACOSX|@eaDir|Thumbs\.db|desktop\.ini"

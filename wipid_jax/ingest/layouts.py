@@ -5,11 +5,11 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+from wipid_jax.base.errors import WipidError
+from wipid_jax.base.wording import name_some
 from wipid_jax.capture import ReadOptions
 from wipid_jax.data import Reading
-from wipid_jax.errors import WipidError
 from wipid_jax.ingest.labels import Label, Listing, by_folders, list_files
-from wipid_jax.wording import name_some
 
 _NTU_ACTIVITIES = {"box", "circle", "clean", "fall", "run", "walk"}
 

@@ -5,7 +5,7 @@ import io
 import os
 from pathlib import Path
 
-from wipid_jax.errors import WipidError
+from wipid_jax.base.errors import WipidError
 from wipid_jax.ingest.labels import Label, Listing, list_files
 
 _REQUIRED = ("path", "person")

@@ -9,12 +9,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from wipid_jax.base.errors import WipidError
+from wipid_jax.base.wording import counted, name_some
 from wipid_jax.capture import Skipped, Tally
 from wipid_jax.data.dataset import Dataset, is_npz
 from wipid_jax.data.profile import describe_rates
 from wipid_jax.data.splits import make_split
-from wipid_jax.errors import WipidError
-from wipid_jax.wording import counted, name_some
 
 _NAMED_FILES = 20
 _YEAR_LAST = re.compile(r"\d\d?[-./ ]\w+[-./ ](\d\d){1,2}")

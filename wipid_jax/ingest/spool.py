@@ -11,8 +11,8 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
+from wipid_jax.base.errors import WipidError
 from wipid_jax.capture import ReadOptions, Tally, stream_capture
-from wipid_jax.errors import WipidError
 
 _BLOCK_BYTES = 1 << 22
 

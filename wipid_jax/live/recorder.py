@@ -10,12 +10,14 @@ from typing import BinaryIO
 
 import numpy as np
 
-from wipid_jax import storage
-from wipid_jax.capture import AutoDecoder, Capture, ReadOptions, esp32, pcap, tables
-from wipid_jax.capture.survey import MAX_GAP_S
-from wipid_jax.errors import WipidError
-from wipid_jax.identity.gallery import plain
-from wipid_jax.live.sources import Chunk, Source, Stream
+from wipid_jax.base import storage
+from wipid_jax.base.errors import WipidError
+from wipid_jax.capture import AutoDecoder, Capture, ReadOptions
+from wipid_jax.capture.inspection.survey import MAX_GAP_S
+from wipid_jax.capture.radios import pcap
+from wipid_jax.capture.text import esp32, tables
+from wipid_jax.identity.gallery.gallery import plain
+from wipid_jax.live.sources.streams import Chunk, Source, Stream
 
 _SUFFIXES = {
   "nexmon": ".pcap",

@@ -10,20 +10,15 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
-from wipid_jax import storage
-from wipid_jax.capture import (
-  ReadOptions,
-  containers,
-  esp32,
-  intel,
-  stream_capture,
-  tables,
-  text,
-)
+from wipid_jax.base import storage
+from wipid_jax.base.errors import WipidError
+from wipid_jax.capture import ReadOptions, stream_capture
+from wipid_jax.capture.arrays import containers
 from wipid_jax.capture.detection import decoder_for
+from wipid_jax.capture.radios import intel
 from wipid_jax.capture.reading import CHUNK_BYTES
-from wipid_jax.errors import WipidError
-from wipid_jax.live.address import Address
+from wipid_jax.capture.text import esp32, tables, tokens
+from wipid_jax.live.sources.address import Address
 
 Send = Callable[[bytes], object]
 
@@ -66,7 +61,7 @@ class Log:
       yield from iter(functools.partial(file.read, size), b"")
 
   def _rows(self) -> Iterator[bytes]:
-    lines = text.Lines(CHUNK_BYTES)
+    lines = tokens.Lines(CHUNK_BYTES)
     for block in itertools.chain(self._blocks(1 << 16), [b""]):
       rows, _ = lines.split(block, final=not block)
       yield from (f"{row}\n".encode("ascii", "replace") for row in rows)

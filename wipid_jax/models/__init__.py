@@ -1,7 +1,14 @@
 """Front ends, encoders, heads and closed-form models. No I/O."""
 
-from wipid_jax.models.autoencoder import Autoencoder, ChannelAttention, ResidualBlock
-from wipid_jax.models.blocks import (
+from wipid_jax.models.frontends import amplitude, doppler, phase
+from wipid_jax.models.model import Model
+from wipid_jax.models.network import Variables
+from wipid_jax.models.wipid.autoencoder import (
+  Autoencoder,
+  ChannelAttention,
+  ResidualBlock,
+)
+from wipid_jax.models.wipid.blocks import (
   Downsample,
   Fusion,
   MixConv,
@@ -10,10 +17,7 @@ from wipid_jax.models.blocks import (
   Stage,
   Star,
 )
-from wipid_jax.models.frontends import amplitude, doppler, phase
-from wipid_jax.models.model import Model
-from wipid_jax.models.network import Outputs, Variables
-from wipid_jax.models.wipid import WiPID, WiPIDEncoder
+from wipid_jax.models.wipid.network import WiPID, WiPIDEncoder
 
 __all__ = [
   "Autoencoder",
@@ -22,7 +26,6 @@ __all__ = [
   "Fusion",
   "MixConv",
   "Model",
-  "Outputs",
   "PConv",
   "PWConv",
   "ResidualBlock",

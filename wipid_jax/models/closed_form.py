@@ -9,13 +9,12 @@ from typing import ClassVar
 import jax
 import jax.numpy as jnp
 
-from wipid_jax.data import Batch
+from wipid_jax.batch import Batch, Outputs
 from wipid_jax.models import discriminants
 from wipid_jax.models.discriminants import Labelled
 from wipid_jax.models.frontends import Arrays, FrontEnd, exact_dot, project
 from wipid_jax.models.heads import COSINE_SCALE
 from wipid_jax.models.layers import unit
-from wipid_jax.models.network import Outputs
 
 _TINY = 1e-9  # Under a root or a divisor, it keeps gradients finite on flat input.
 
@@ -112,8 +111,8 @@ class LinearDiscriminant(ClosedForm):
     return discriminants.fit_lda(train.features, train.person, people)
 
   def classify(self, fitted: Arrays, features: jax.Array) -> Outputs:
-    embedding = project(fitted, features)
-    return Outputs(exact_dot(embedding, fitted["means"].T) + fitted["bias"], embedding)
+    with jax.default_matmul_precision("highest"):  # As `exact_dot`.
+      return Outputs(*discriminants.apply_lda(fitted, features))
 
 
 class Whitened(ClosedForm):

@@ -1,9 +1,12 @@
 """Fits the arrays of closed-form models to features `[N, F]` of K people, in NumPy."""
 
 import warnings
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
+
+from wipid_jax.batch import Array
 
 Arrays = dict[str, np.ndarray]
 
@@ -102,6 +105,12 @@ def fit_lda(features: np.ndarray, person: np.ndarray, people: int) -> Arrays:
   prior = np.where(counts > 0, np.log(np.maximum(counts, 1)), _NEVER)
   bias = prior - np.sum(means**2, axis=1) / 2
   return {"offset": offset, "scale": whiten, "means": means, "bias": bias}
+
+
+def apply_lda(fitted: Mapping[str, Array], features: Array) -> tuple[Array, Array]:
+  """Logits `[N, K]` and embeddings `[N, F]`, in NumPy or under `jax.jit`."""
+  embeddings = (features - fitted["offset"]) @ fitted["scale"]
+  return embeddings @ fitted["means"].T + fitted["bias"], embeddings
 
 
 def fit_svm(train: Labelled, validation: Labelled, people: int) -> Arrays:

@@ -10,9 +10,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from wipid_jax.base.errors import WipidError
+from wipid_jax.batch import Batch
 from wipid_jax.config import InputConfig
-from wipid_jax.data import Batch
-from wipid_jax.errors import WipidError
 from wipid_jax.models.layers import channels_last
 
 Arrays = dict[str, jax.Array]

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from flax import linen as nn
 from flax.typing import Initializer
 
-from wipid_jax.models import forms
+from wipid_jax.models import products
 
 _LECUN = nn.initializers.lecun_normal()
 _MOMENTUM = 0.9
@@ -28,7 +28,7 @@ class Conv(nn.Module):
   @nn.compact
   def __call__(self, x: jax.Array) -> jax.Array:
     kernel = self.param("kernel", _LECUN, (self.size, x.shape[-1], self.features))
-    return forms.conv(x, kernel.astype(x.dtype), self.stride)
+    return products.conv(x, kernel.astype(x.dtype), self.stride)
 
 
 class ConvTranspose(nn.Module):
@@ -40,7 +40,7 @@ class ConvTranspose(nn.Module):
   @nn.compact
   def __call__(self, x: jax.Array) -> jax.Array:
     kernel = self.param("kernel", _LECUN, (self.size, x.shape[-1], self.features))
-    return forms.conv_transpose(x, kernel.astype(x.dtype))
+    return products.conv_transpose(x, kernel.astype(x.dtype))
 
 
 class DepthwiseConv(nn.Module):
@@ -51,7 +51,7 @@ class DepthwiseConv(nn.Module):
   @nn.compact
   def __call__(self, x: jax.Array) -> jax.Array:
     kernel = self.param("kernel", _LECUN, (self.size, 1, x.shape[-1]))
-    return forms.depthwise(x, kernel.astype(x.dtype))
+    return products.depthwise(x, kernel.astype(x.dtype))
 
 
 class BatchNorm(nn.Module):
@@ -89,7 +89,7 @@ def dense(
 ) -> jax.Array:
   """A pointwise layer inside the calling module."""
   return nn.Dense(
-    features, bias, x.dtype, kernel_init=init, dot_general=forms.pointwise, name=name
+    features, bias, x.dtype, kernel_init=init, dot_general=products.pointwise, name=name
   )(x)
 
 

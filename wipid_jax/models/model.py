@@ -10,16 +10,17 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from wipid_jax.config import FEWEST_TO_CROSS_FIT, Config, InputConfig, ModelConfig, Own
-from wipid_jax.data import Batch, Needs
-from wipid_jax.errors import WipidError
-from wipid_jax.models import closed_form, frontends, gait, peers, warping
+from wipid_jax.base.errors import WipidError
+from wipid_jax.batch import Batch, Needs, Outputs
+from wipid_jax.config import Config, InputConfig, ModelConfig, Own
+from wipid_jax.models import closed_form, frontends
+from wipid_jax.models.baselines import gait, networks, warping
 from wipid_jax.models.closed_form import ClosedForm
 from wipid_jax.models.frontends import FrontEnd
 from wipid_jax.models.heads import head_of
 from wipid_jax.models.layers import unit
-from wipid_jax.models.network import Network, Outputs, OwnEncoder, Variables
-from wipid_jax.models.wipid import WiPIDEncoder
+from wipid_jax.models.network import Network, OwnEncoder, Variables
+from wipid_jax.models.wipid.network import WiPIDEncoder
 
 _FRONT_ENDS = {
   "amplitude": frontends.amplitude,
@@ -31,11 +32,11 @@ _FRONT_ENDS = {
 }
 _ENCODERS = {
   "wipid": WiPIDEncoder,
-  "transformer": peers.Transformer,
-  "resnet": peers.ResNet18,
-  "fasternet": peers.FasterNet,
-  "densenet": peers.DenseNet,
-  "cnn": peers.Cnn,
+  "transformer": networks.Transformer,
+  "resnet": networks.ResNet18,
+  "fasternet": networks.FasterNet,
+  "densenet": networks.DenseNet,
+  "cnn": networks.Cnn,
 }
 _CLOSED_FORMS = {
   "lda": closed_form.LinearDiscriminant,
@@ -67,8 +68,7 @@ class Model:
           "Use a recipe such as default."
         )
       return cls(None, _CLOSED_FORMS[model.name](frontend), 1.0)
-    least = config.train.household_margin if people < FEWEST_TO_CROSS_FIT else 0
-    head = head_of(model.head, people, max(config.train.margin, least))
+    head = head_of(model.head, people, config.train.margin)
     # The statistics are of every packet, as it came.
     plain = InputConfig(config.input.frontend, config.input.normalise_gain, smoothing=1)
     return cls(

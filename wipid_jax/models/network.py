@@ -4,14 +4,14 @@ Axes: B batch, T steps, C channels, D embedding, K people.
 """
 
 import dataclasses
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from flax import linen as nn
 
-from wipid_jax.data import Batch
-from wipid_jax.errors import WipidError
+from wipid_jax.base.errors import WipidError
+from wipid_jax.batch import Batch, Outputs
 from wipid_jax.models.frontends import FrontEnd, project
 from wipid_jax.models.heads import Head
 
@@ -20,21 +20,6 @@ Variables = dict[str, Any]
 FITTED = ("scaling", "statistics")
 # An encoder may `sow` its version of its input here, as `reconstruction`.
 SOWN = "outputs"
-
-
-class Outputs(NamedTuple):
-  """A batch of B windows, as a model of K people sees it.
-
-  Attributes:
-    logits: `[B, K]`.
-    embedding: `[B, D]`.
-    reconstruction: The autoencoder's output, in the shape of the network's input;
-      None for a model without one.
-  """
-
-  logits: jax.Array
-  embedding: jax.Array
-  reconstruction: jax.Array | None = None
 
 
 jax.export.register_namedtuple_serialization(

@@ -8,24 +8,24 @@ from pathlib import Path
 
 import numpy as np
 
-from wipid_jax import devices
+from wipid_jax.base import devices
 from wipid_jax.config import FEWEST_TO_CROSS_FIT
 from wipid_jax.data import Span, Windows, seen
 from wipid_jax.identity import rule
-from wipid_jax.identity.enrolment import (
+from wipid_jax.identity.gallery.enrolment import (
   Enrolment,
   Summary,
   distance,
   measure_spread,
   unit,
 )
-from wipid_jax.identity.gallery import Gallery
-from wipid_jax.identity.stored import weights_hash
+from wipid_jax.identity.gallery.gallery import Gallery
 from wipid_jax.models import Variables
+from wipid_jax.runs.weights import weights_hash
 from wipid_jax.training.loop import Job
 
 
-class _Embedded:
+class _RunEmbeddings:
   """The training and validation windows of `job`, as one model sees them."""
 
   def __init__(self, job: Job, variables: Variables) -> None:
@@ -76,7 +76,7 @@ def calibrate(
   its people, so it is cross-fitted: each group of people is left out in turn, and
   scored. The checkpoints of those trainings go into `folder`.
   """
-  gallery = _Embedded(job, variables).gallery()
+  gallery = _RunEmbeddings(job, variables).gallery()
   calibration, people = rule.calibrate(gallery, job.model.openness), len(gallery.people)
   count = min(job.config.calibration.folds, people)
   if job.model.is_whitened or count == 1 or people < FEWEST_TO_CROSS_FIT:
@@ -118,7 +118,7 @@ def _score_as_strangers(
     validation=validation if len(validation) else train,
     warm_start=None,  # It may have met any of them.
   )
-  embedded = _Embedded(job, stand_in.fit(folder, label)[0])
+  embedded = _RunEmbeddings(job, stand_in.fit(folder, label)[0])
   gallery, probes = embedded.gallery(), held_out[job.train.person]
   geometry = rule.Geometry(gallery)
   scales = rule.scale_centroids(geometry, rule.calibrate(gallery, openness=1))

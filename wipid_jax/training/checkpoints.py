@@ -9,9 +9,9 @@ import jax
 import numpy as np
 import optax
 
-from wipid_jax import devices
-from wipid_jax.errors import WipidError
-from wipid_jax.identity.stored import from_version_1
+from wipid_jax.base import devices
+from wipid_jax.base.errors import WipidError
+from wipid_jax.runs.older_formats import move_layers
 
 _handlers = logging.root.handlers[:]
 import orbax.checkpoint as ocp  # noqa: E402
@@ -75,7 +75,7 @@ class Checkpoints:
     def read(name: str) -> Any:
       tree = reader.metadata(folder / name).item_metadata.tree
       on_host = jax.tree.map(lambda _: ocp.RestoreArgs(restore_type=np.ndarray), tree)
-      return from_version_1(reader.restore(folder / name, restore_args=on_host))
+      return move_layers(reader.restore(folder / name, restore_args=on_host))
 
     latest, best = read("latest"), read("best")
     optimiser = optax.tree.set(like.optimiser, **latest["adam"])

@@ -14,9 +14,10 @@ import jax.numpy as jnp
 import numpy as np
 from flax import struct
 
-from wipid_jax import devices
-from wipid_jax.data import Batch, Dataset, Needs, Packets
-from wipid_jax.models import Model, Outputs, Variables
+from wipid_jax.base import devices
+from wipid_jax.batch import Batch, Needs, Outputs
+from wipid_jax.data import Dataset, Packets
+from wipid_jax.models import Model, Variables
 
 _CPU_RESIDENT_BYTES = 1 << 29
 _PREFETCH = 2
@@ -94,25 +95,22 @@ class Feeder:
   def map(self, function: Callable, *arguments: Any, start: np.ndarray) -> Any:
     """Calls a jitted `function(*arguments, feed, staged)` on windows `[N]`.
 
-    It returns arrays `[B, ...]`, and this returns them joined, `[N, ...]`. The last
-    batch is padded, so one compilation serves, and the padding is masked out.
+    It returns arrays `[B, ...]`, and this returns them joined, `[N, ...]`.
     """
+
+    def call_on_each(batches: np.ndarray) -> Iterator[Any]:
+      for staged in self.stage(start[batches]):
+        yield function(*arguments, self.feed, staged)
+
     size = devices.count() * devices.evaluation_batch()
-    padded = np.pad(start, (0, -len(start) % size), mode="edge")
-    results: list = []
-    for staged in self.stage(padded.reshape(-1, size)):
-      results.append(function(*arguments, self.feed, staged))
-      # Reading must not run far ahead of computing, or batches pile up in memory.
-      jax.block_until_ready(results[-_PREFETCH - 1 : -_PREFETCH])
-    results = jax.device_get(results)
-    return jax.tree.map(lambda *parts: np.concatenate(parts)[: len(start)], *results)
+    return devices.map_in_batches(call_on_each, len(start), size)
 
   def outputs(self, model: Model, variables: Variables, start: np.ndarray) -> Outputs:
     """Logits `[N, K]` and embeddings `[N, D]` of the windows that begin at `start`."""
     return self.map(evaluation_step, model, variables, start=start)
 
 
-def gathered(tree: Any) -> Any:
+def gather_on_all_hosts(tree: Any) -> Any:
   """Under jit: makes sharded results readable on every host."""
   return jax.lax.with_sharding_constraint(tree, devices.everywhere())
 
@@ -122,7 +120,7 @@ def evaluation_step(
   model: Model, variables: Variables, feed: Feed, staged: Any
 ) -> Outputs:
   out = model.apply(variables, feed.batch(staged))
-  return gathered(Outputs(out.logits, out.embedding))
+  return gather_on_all_hosts(Outputs(out.logits, out.embedding))
 
 
 def _fits(packets: Packets) -> bool:

@@ -10,13 +10,13 @@ from typing import Any
 import jax
 import numpy as np
 
+from wipid_jax.base.errors import WipidError
 from wipid_jax.config import InputConfig
 from wipid_jax.data import Windows
-from wipid_jax.errors import WipidError
 from wipid_jax.models import Model, Variables, discriminants
 from wipid_jax.models.closed_form import ClosedForm
 from wipid_jax.models.frontends import FrontEnd
-from wipid_jax.training.feed import Feed, Feeder, gathered
+from wipid_jax.training.feed import Feed, Feeder, gather_on_all_hosts
 
 # Whitening leaves directions with under this share of the average variance small.
 _WHITENING_FLOOR = 0.1
@@ -63,7 +63,7 @@ def _overlapping(windows: Windows, length: int, count: int) -> Windows:
 
 @functools.partial(jax.jit, static_argnums=0)
 def _features(part: ClosedForm, feed: Feed, staged: Any) -> jax.Array:
-  return gathered(part.features(feed.batch(staged)))
+  return gather_on_all_hosts(part.features(feed.batch(staged)))
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
@@ -71,7 +71,7 @@ def _extremes(frontend: FrontEnd, samples: int, feed: Feed, staged: Any) -> Any:
   """Each window's lowest and highest value by channel, and a few steps."""
   x = frontend(feed.batch(staged)).astype(np.float32)
   sample = x[:, :: max(x.shape[1] // samples, 1)]
-  return gathered((x.min(axis=1), x.max(axis=1), sample))
+  return gather_on_all_hosts((x.min(axis=1), x.max(axis=1), sample))
 
 
 def _fit_scaling(

@@ -11,12 +11,13 @@ import jax.numpy as jnp
 import numpy as np
 from scipy import special
 
-from wipid_jax import devices
+from wipid_jax.base import devices
+from wipid_jax.base.errors import WipidError
 from wipid_jax.config import Config
 from wipid_jax.data import Windows
-from wipid_jax.errors import WipidError
 from wipid_jax.models import Model, Variables
 from wipid_jax.models.model import abstract_batch
+from wipid_jax.runs import files
 from wipid_jax.training import fitting, step
 from wipid_jax.training.feed import Feeder
 from wipid_jax.training.monitor import Monitor, Row
@@ -97,7 +98,7 @@ class _Training:
     epochs = self.job.config.train.epochs
     with contextlib.ExitStack() as stack:
       save = self._resume(folder, stack) if folder else lambda: None
-      events = folder and folder / "tensorboard"
+      events = folder and folder / files.TENSORBOARD
       monitor = Monitor(events, label, self.history, epochs, self.plan.steps_per_epoch)
       stack.callback(monitor.close)
       saved = -np.inf
@@ -114,7 +115,7 @@ class _Training:
     """Restores the newest checkpoint, if any, and returns what saves the next."""
     from wipid_jax.training.checkpoints import Checkpoints
 
-    checkpoints = Checkpoints(folder / "checkpoints")
+    checkpoints = Checkpoints(folder / files.CHECKPOINTS)
     stack.callback(checkpoints.close)
     if restored := checkpoints.restore(self.state, self.kept):
       self.state, self.kept, self.history = restored
@@ -164,7 +165,7 @@ class _Training:
   def _average(self) -> Variables:
     """BatchNorm's running statistics lag the weights, and fit no average of them."""
     epoch, feeder = len(self.history), self.job.feeder
-    weights = step.averaged(self.kept["last"], self.state.weights, epoch)
+    weights = step.update_average(self.kept["last"], self.state.weights, epoch)
     if not weights.get("batch_stats"):
       return weights
     found = [

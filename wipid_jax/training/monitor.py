@@ -6,7 +6,7 @@ from pathlib import Path
 import tensorboardX
 import tqdm
 
-from wipid_jax import devices
+from wipid_jax.base import devices
 
 Row = dict[str, float]
 

@@ -10,12 +10,12 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from wipid_jax import devices
+from wipid_jax.base import devices
+from wipid_jax.batch import Batch
 from wipid_jax.config import AugmentConfig, TrainConfig
-from wipid_jax.data import Batch
 from wipid_jax.models import Variables
 from wipid_jax.models.network import Network
-from wipid_jax.training.feed import Feed, Feeder, gathered
+from wipid_jax.training.feed import Feed, Feeder, gather_on_all_hosts
 
 # The schedule runs over so many units, so that runs of any length share a compilation.
 _UNITS = 1000
@@ -181,14 +181,14 @@ def train_steps(
     return TrainState(state.weights | changed, optimiser, state.step + 1), loss
 
   if len(batches.person) > 1:
-    return gathered(jax.lax.scan(step, state, batches))
+    return gather_on_all_hosts(jax.lax.scan(step, state, batches))
   # Even a scan of one step is a loop, and slow on a CPU: see `dispatches`.
   state, loss = step(state, jax.tree.map(lambda array: array[0], batches))
-  return gathered((state, loss[None]))
+  return gather_on_all_hosts((state, loss[None]))
 
 
 @jax.jit
-def averaged(average: Variables, weights: Variables, epoch: int) -> Variables:
+def update_average(average: Variables, weights: Variables, epoch: int) -> Variables:
   """`weights`, with `params` that are a mean in which later epochs count more."""
   share = _RECENCY / (epoch + _RECENCY)
   return weights | {
@@ -209,6 +209,6 @@ def batch_statistics(
     return network.forward(weights | {"batch_stats": start}, x, key)[1]["batch_stats"]
 
   # A step gives momentum * before + (1 - momentum) * batch. XLA runs the layers once.
-  return gathered(
+  return gather_on_all_hosts(
     jax.tree.map(lambda zero, one: zero / (1 - one + zero), after(0), after(1))
   )

@@ -12,21 +12,24 @@ import numpy as np
 import optax
 from flax import linen as nn
 
-from wipid_jax import devices, storage
+from wipid_jax.base import devices, storage
+from wipid_jax.base.errors import WipidError
+from wipid_jax.batch import Needs
 from wipid_jax.config import BASELINE, Config
-from wipid_jax.data import Dataset, Needs, Split, make_split, seen
-from wipid_jax.errors import WipidError
-from wipid_jax.identity.identifier import Identifier, load
-from wipid_jax.identity.stored import save_weights
+from wipid_jax.config.recipes import load_config
+from wipid_jax.config.resolving import resolve
+from wipid_jax.data import Dataset, Split, make_split, seen
+from wipid_jax.identity.identifier import Identifier
 from wipid_jax.models import Model
 from wipid_jax.models.frontends import FrontEnd
-from wipid_jax.recipes import load_config
+from wipid_jax.runs import files
+from wipid_jax.runs.folder import Run, path_from
+from wipid_jax.runs.model_folder import load, write_model
+from wipid_jax.runs.weights import save_weights
 from wipid_jax.training import calibrating
-from wipid_jax.training import run as runs
 from wipid_jax.training.feed import Feeder
 from wipid_jax.training.loop import Job
 from wipid_jax.training.plan import limit_per_person
-from wipid_jax.training.run import Run
 
 
 @devices.own_placement()
@@ -57,15 +60,18 @@ def train(
     optimiser: In place of the config's AdamW; or a function that makes one from the
       number of steps, for a schedule.
     progress: Whether to show a bar on standard error.
+
+  Returns:
+    The run's model, as `load` gives it.
   """
   config = config if isinstance(config, Config) else load_config(config)
   config = config.with_parts(frontend=frontend, encoder=encoder, optimiser=optimiser)
-  config = runs.as_begun(workdir, config.as_trained())
+  config = resolve(config, len(dataset.people))
   needs = check_request(dataset, config, seed)
   split = split if isinstance(split, Split) else make_split(dataset, split)
   split.check(dataset)
   parent = None if init_from is None else _parent(init_from, config, dataset, split)
-  data = dataset.fingerprint, runs.path_from(workdir, dataset)
+  data = dataset.fingerprint, path_from(workdir, dataset)
   run = Run(Path(workdir), config, seed, split, *data, parent.hash if parent else None)
   with contextlib.ExitStack() as stack:
     _on_lead(run, lambda: stack.enter_context(run.claimed(dataset)))
@@ -123,7 +129,7 @@ def _parent(
         f"`config.{key}=` is {value}, but {theirs[key]} in {folder}. "
         "Fine-tuning keeps the network: leave out `config=` to use that run's."
       )
-  parent.check_shape(dataset.input_shape[:2], name)
+  parent.requirements.check_shape(dataset.input_shape[:2], name)
   test = dataset.windows(split.test)
   if seen.holds_seen(dataset, test.start, Run.open(folder).seen()).any():
     raise WipidError(
@@ -146,7 +152,7 @@ def _job(run: Run, feeder: Feeder, parent: Identifier | None) -> Job:
 def _finish(run: Run, job: Job, inherited: list[np.ndarray], progress: bool) -> None:
   dataset, fitted_on = job.feeder.dataset, (*run.split.train, *run.split.validation)
   variables, history = job.fit(run.folder, "training" if progress else None)
-  scratch = run.folder / "calibration"
+  scratch = run.folder / files.CROSS_FITTING
   gallery, calibration = calibrating.calibrate(
     job, variables, scratch, progress=progress
   )
@@ -164,11 +170,11 @@ def _finish(run: Run, job: Job, inherited: list[np.ndarray], progress: bool) -> 
 
   def store() -> None:
     with storage.atomic_folder(run.model_folder, reserved=True) as folder:
-      identifier.write(folder)
-      save_weights(folder / runs.BASELINE, baseline)
+      write_model(identifier, folder)
+      save_weights(folder / files.BASELINE, baseline)
       hashes = [seen.all_hashes(dataset, fitted_on), *inherited]
-      np.save(folder / runs.SEEN, np.concatenate(hashes))
-      (folder / runs.HISTORY).write_text(json.dumps(history, indent=1))
+      np.save(folder / files.SEEN, np.concatenate(hashes))
+      (folder / files.HISTORY).write_text(json.dumps(history, indent=1))
     shutil.rmtree(scratch, ignore_errors=True)
     storage.make_private(run.folder)
 

@@ -9,10 +9,10 @@ import enum
 
 import numpy as np
 
-from wipid_jax import storage
-from wipid_jax.capture import intel_writer
+from wipid_jax.base import storage
+from wipid_jax.base.errors import WipidError
+from wipid_jax.capture.radios.intel import writer
 from wipid_jax.data.simulate import channel
-from wipid_jax.errors import WipidError
 
 # `convert` calls a dataset simulated if it finds a file of this name.
 MARKER = "SIMULATED.txt"
@@ -105,7 +105,7 @@ def _receive(
     0, _NOISE_COUNTS, (2, *csi.shape)
   )
   real, imaginary = parts.clip(-128, 127)
-  return intel_writer.encode(
+  return writer.encode(
     (real + 1j * imaginary)[:, :, None],
     time,
     rssi=(42 + 10 * np.log10(power)).clip(1, 60),

@@ -1,0 +1,1 @@
+"""What any part may use: errors, storage, devices, memory and wording."""

@@ -1,0 +1,102 @@
+"""One mesh over every device of every host. Batches are split; all else is copied."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import jax
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+# For each device. A CPU is fastest while a batch's activations stay in its cache.
+_CPU_BATCH, _ACCELERATOR_BATCH = 16, 128
+_BATCHES_AHEAD = 3
+
+
+@functools.cache
+def _mesh(local: bool) -> Mesh:
+  return Mesh(np.array(jax.local_devices() if local else jax.devices()), ("batch",))
+
+
+@contextlib.contextmanager
+def own_placement() -> Iterator[None]:
+  """Sets aside a caller's `jax.set_mesh`, with which this mesh would clash."""
+  with jax.set_mesh(None):
+    yield
+
+
+def everywhere(*, local: bool = False) -> NamedSharding:
+  """A whole copy on each device, or on each of this host's."""
+  return NamedSharding(_mesh(local), PartitionSpec())
+
+
+def by_batch(axis: int = 0, *, local: bool = False) -> NamedSharding:
+  """An equal share of `axis` on each device, or on each of this host's."""
+  return NamedSharding(_mesh(local), PartitionSpec(*[None] * axis, "batch"))
+
+
+def place(array: Any, sharding: NamedSharding) -> jax.Array:
+  """Puts an array that every host holds on the devices."""
+  array = np.asarray(array)
+  return jax.make_array_from_callback(array.shape, sharding, lambda at: array[at])
+
+
+@own_placement()
+def replicate(tree: Any) -> Any:
+  return jax.tree.map(lambda leaf: place(leaf, everywhere()), tree)
+
+
+def on_cpu() -> bool:
+  return jax.default_backend() == "cpu"
+
+
+def evaluation_batch() -> int:
+  """How many windows keep one device busy."""
+  return _CPU_BATCH if on_cpu() else _ACCELERATOR_BATCH
+
+
+def map_in_batches(
+  compute: Callable[[np.ndarray], Iterator[Any]], count: int, size: int
+) -> Any:
+  """The one loop that runs a jitted function over `count` windows.
+
+  Args:
+    compute: From window numbers `[batches, size]`, each batch's arrays `[size, ...]`.
+    count: One or more.
+    size: The last batch repeats its last window, so that one compilation serves.
+
+  Returns:
+    The arrays joined on the host, `[count, ...]`.
+  """
+  rows = np.pad(np.arange(count), (0, -count % size), mode="edge")
+  results = []
+  for result in compute(rows.reshape(-1, size)):
+    results.append(result)
+    # The host stays a few batches ahead. Any further, and they pile up in memory.
+    jax.block_until_ready(results[-_BATCHES_AHEAD - 1 : -_BATCHES_AHEAD])
+  return jax.tree.map(
+    lambda *parts: np.concatenate(parts)[:count], *jax.device_get(results)
+  )
+
+
+def is_lead() -> bool:
+  """Whether this is the one process that writes files and prints."""
+  return jax.process_index() == 0
+
+
+def agree(decision: bool) -> bool:
+  """The lead's decision, on every host. It also waits for all of them."""
+  if jax.process_count() == 1:
+    return decision
+  from jax.experimental import multihost_utils
+
+  return bool(multihost_utils.broadcast_one_to_all(np.int32(decision)))
+
+
+def wait_for_all() -> None:
+  agree(True)
+
+
+def count() -> int:
+  return jax.device_count()

@@ -1,0 +1,224 @@
+"""Files that appear whole or not at all, for their owner alone, and say what they are.
+
+Whatever is stored here can identify people, so none of it is open to other users.
+"""
+
+import contextlib
+import json
+import os
+import secrets
+import shutil
+import zipfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import IO, Any
+
+import filelock
+import numpy as np
+
+from wipid_jax.base.errors import WipidError
+
+PathLike = str | os.PathLike[str]
+
+_DRAFT = ".wipid-draft-"
+# By the manifest that marks a folder: its kind, and the names that it keeps for itself.
+_RESERVED = {
+  "run.json": ("run", ("model", "checkpoints", "tensorboard", "calibration")),
+  "model.json": ("run", ("weights.npz", "people.npz", "impostors.npz")),
+  "dataset.json": ("dataset", ("amplitude.npy", "time.npy", "csi.npy")),
+}
+
+
+@contextlib.contextmanager
+def _held(draft: Path) -> Iterator[None]:
+  """Locks a draft, and deletes what is left of it at the end."""
+  lock = draft.with_suffix(".lock")
+  with filelock.FileLock(lock, mode=0o600, blocking=False):
+    try:
+      yield
+    finally:
+      shutil.rmtree(draft, ignore_errors=True)
+      for path in (draft, lock):
+        with contextlib.suppress(OSError):
+          path.unlink()
+
+
+def delete_abandoned_drafts(folder: Path) -> None:
+  """Those whose lock died with their writer."""
+  for abandoned in folder.glob(_DRAFT + "*[0-9a-f]"):
+    with contextlib.suppress(OSError), _held(abandoned):  # A held lock raises one.
+      pass
+
+
+@contextlib.contextmanager
+def _draft_in(folder: Path) -> Iterator[Path]:
+  """Yields a free name."""
+  folder.mkdir(parents=True, exist_ok=True)
+  delete_abandoned_drafts(folder)
+  draft = folder / (_DRAFT + secrets.token_hex(8))
+  with _held(draft):
+    yield draft
+
+
+@contextlib.contextmanager
+def scratch_folder(parent: Path) -> Iterator[Path]:
+  """Yields a private folder in `parent`, which is deleted at the end."""
+  with _draft_in(parent) as draft:
+    draft.mkdir(0o700)
+    yield draft
+
+
+def private_opener(path: PathLike, flags: int) -> int:
+  """An `opener` for `open`, whose new files only their owner may use."""
+  return os.open(path, flags, 0o600)
+
+
+def make_private(folder: Path) -> None:
+  """Closes a folder and all in it, so that a copy of any one file is private too."""
+  for path in (folder, *folder.rglob("*")):
+    path.chmod(0o700 if path.is_dir() else 0o600)
+
+
+@contextlib.contextmanager
+def atomic_file(path: PathLike, *, gallery: bool = False) -> Iterator[IO[bytes]]:
+  """Yields a binary file that replaces `path` once the block ends without error."""
+  require_unreserved(path, gallery=gallery)
+  target = Path(path).resolve()
+  with _draft_in(target.parent) as draft:
+    with open(draft, "xb", opener=private_opener) as file:
+      yield file
+      file.flush()
+      os.fsync(file.fileno())
+    draft.replace(target)
+
+
+@contextlib.contextmanager
+def atomic_folder(path: PathLike, *, reserved: bool = False) -> Iterator[Path]:
+  """Yields a folder that becomes `path`, which must be new or empty, at the end.
+
+  A run sets `reserved` to write a folder of its own.
+  """
+  if not reserved:
+    require_vacant(path)
+  target = Path(path).resolve()
+  # A mount point cannot be replaced, and a shell would be left in a deleted folder.
+  if target == Path.cwd() or os.path.ismount(target):
+    raise WipidError(
+      f"{path} is the current folder or a mount point. Name a new folder inside it."
+    )
+  with scratch_folder(target.parent) as draft:
+    yield draft
+    make_private(draft)
+    draft.replace(target)
+
+
+def require_unreserved(path: PathLike, *, gallery: bool = False) -> None:
+  """Refuses a run's or a dataset's own path and, unless that is meant, a gallery's."""
+  target = Path(path).resolve()
+  is_gallery = not gallery and "about.npy" in _members(target)
+  if is_gallery or holds_windows(target):
+    kind = "gallery" if is_gallery else "dataset"
+    raise WipidError(f"{path} is a {kind}, and stays as it is. Choose another name.")
+  for part in (target, *target.parents):
+    for manifest, (kind, names) in _RESERVED.items():
+      if part.name.lower() in (manifest, *names) and _is(part.parent / manifest, kind):
+        raise WipidError(
+          f"{path} belongs to a {kind}, and stays as it is. Choose another name."
+        )
+
+
+def _is(path: Path, kind: str) -> bool:
+  try:
+    with path.open("rb") as file:
+      return f'"wipid-{kind}"'.encode() in file.read(64)
+  except OSError:
+    return False
+
+
+def holds_windows(path: Path) -> bool:
+  """Whether `path` is a dataset in the form of a `.npz`."""
+  return {"csi.npy", "person.npy"} <= _members(path)
+
+
+def _members(path: Path) -> set[str]:
+  if not path.is_file():
+    return set()
+  try:
+    with zipfile.ZipFile(path) as archive:
+      return set(archive.namelist())
+  except (OSError, zipfile.BadZipFile):
+    return set()
+
+
+def require_vacant(path: PathLike) -> None:
+  """Refuses a path that holds anything: a file, or a folder that is not empty."""
+  path = Path(path)
+  if path.exists() and (not path.is_dir() or any(path.iterdir())):
+    raise WipidError(f"{path} already exists. Choose another name, or delete it.")
+  require_unreserved(path)
+
+
+def stamp(kind: str, version: int) -> dict[str, Any]:
+  """The keys that mark a stored document as `kind` in format `version`."""
+  return {"format": f"wipid-{kind}", "version": version}
+
+
+def check_stamp(document: Any, path: PathLike, kind: str, version: int) -> None:
+  """Refuses a document that is not a `kind`, or that a later release wrote."""
+  if not isinstance(document, dict) or document.get("format") != f"wipid-{kind}":
+    raise WipidError(f"{path} does not describe a wipid {kind}. Check the path.")
+  if document.get("version") not in range(1, version + 1):
+    raise WipidError(
+      f"{path} has {kind} format {document.get('version')}, and this release reads "
+      f"formats up to {version}. Upgrade wipid_jax."
+    )
+
+
+def write_document(
+  path: PathLike, kind: str, version: int, content: Mapping[str, Any]
+) -> None:
+  """Writes stamped JSON, atomically."""
+  with atomic_file(path) as file:
+    file.write(json.dumps(stamp(kind, version) | dict(content), indent=1).encode())
+
+
+def read_document(path: PathLike, kind: str, version: int) -> dict[str, Any]:
+  """Reads what `write_document` wrote."""
+  path = Path(path)
+  try:
+    document = json.loads(path.read_bytes())
+  except (FileNotFoundError, NotADirectoryError):
+    raise WipidError(
+      f"{path.parent} is not a wipid {kind}: it has no {path.name}. Check the path."
+    ) from None
+  except ValueError as error:
+    raise WipidError(f"{path} is damaged ({error}). Restore it from a copy.") from None
+  check_stamp(document, path, kind, version)
+  return document
+
+
+@contextlib.contextmanager
+def damage_reported(path: PathLike) -> Iterator[None]:
+  """Turns whatever goes wrong while the block decodes `path` into a message."""
+  try:
+    yield
+  except (WipidError, FileNotFoundError, PermissionError):
+    raise
+  except Exception as error:  # zipfile and NumPy raise a dozen kinds on a flipped bit.
+    raise WipidError(
+      f"{path} is damaged ({error!r}). Restore it from a copy."
+    ) from None
+
+
+@contextlib.contextmanager
+def opened_arrays(path: PathLike) -> Iterator[Any]:
+  """A `.npz`. NumPy would leave a damaged one open, were it given the path."""
+  with damage_reported(path), Path(path).open("rb") as file, np.load(file) as arrays:
+    yield arrays
+
+
+@contextlib.contextmanager
+def reading(path: PathLike, kind: str, version: int) -> Iterator[dict[str, Any]]:
+  """Yields a document to a block that may find keys missing from it."""
+  with damage_reported(path):
+    yield read_document(path, kind, version)

@@ -1,0 +1,111 @@
+"""One recording from a `.npy`, `.npz`, `.mat` or HDF5 file."""
+
+import dataclasses
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from wipid_jax.base.errors import WipidError
+from wipid_jax.capture.arrays import containers
+from wipid_jax.capture.arrays.axes import arrange
+from wipid_jax.capture.arrays.matrices import Matrices
+from wipid_jax.capture.clock import BREAK_S, Clock
+from wipid_jax.capture.decoder import NotACapture, ReadOptions
+from wipid_jax.capture.packets import Capture, as_antennas
+from wipid_jax.capture.radios import intel
+from wipid_jax.capture.radios.intel import matlab_cells
+from wipid_jax.capture.text import tokens
+
+_VALUES_A_PIECE = 1 << 20
+_SAMPLED_PACKETS = 200
+_TIME_NAMES = "time", "times", "timestamp", "timestamps"
+
+
+def stream_array(path: Path, kind: str, options: ReadOptions) -> Iterator[Capture]:
+  """Yields the packets of a container of this `kind`, in pieces."""
+  variables = _flatten(containers.load(path, kind))
+  if (
+    kind == "npz"
+    and {"csi", "person"} <= variables.keys()
+    and variables["csi"].ndim == 4
+  ):
+    raise WipidError(
+      "It holds labelled windows, not one capture. Give it to `wipid convert` "
+      "alone, or to `wipid train --data`."
+    )
+  value = _choose(variables, None if kind == "npy" else options.key)
+  if matlab_cells.is_trace(value):
+    yield dataclasses.replace(
+      matlab_cells.read_trace(value, options.streams or 1), format=kind
+    )
+  elif matlab_cells.is_scaled(value):
+    scaled = matlab_cells.stack_scaled(value)
+    time = np.zeros(len(scaled))
+    yield Matrices(scaled[:0]).capture(scaled, time, format=kind, radio=intel.NAME)
+  else:
+    yield from _pieces(arrange(value, options.axes), variables, kind, options.streams)
+
+
+def _pieces(
+  array: np.ndarray, variables: containers.Variables, kind: str, streams: int | None
+) -> Iterator[Capture]:
+  """Of `[N, T, X, A, S]`. No window may span two samples, so a break parts them."""
+  samples, packets, held, *_ = array.shape
+  matrices = Matrices(array[0, :_SAMPLED_PACKETS, 0])
+  step = max(_VALUES_A_PIECE // array[0, 0].size, 1)
+  clock = Clock(wraps=False)
+  microseconds = _microseconds(variables, packets if samples == 1 else 0)
+  for index, sample in enumerate(array):
+    for start in range(0, packets, step):
+      piece = as_antennas(sample[start : start + step], streams or 1)
+      if len(microseconds):
+        time = clock.seconds(microseconds[start : start + step])
+      else:
+        time = np.full(len(piece), index * BREAK_S)
+      yield matrices.capture(piece, time, began=clock.began, streams=held, format=kind)
+
+
+def _microseconds(variables: containers.Variables, packets: int) -> np.ndarray:
+  """From a variable that has a time for each packet; empty without one."""
+  for name in _TIME_NAMES:
+    time = variables.get(name)
+    if not isinstance(time, np.ndarray) or time.dtype.kind not in "iuf":
+      continue
+    if time.size == packets and np.isfinite(time).all():
+      time = time.ravel().astype(float)
+      return tokens.microseconds(time, 1e6 if name == "time" else tokens.unit_of(time))
+  return np.zeros(0)
+
+
+def _flatten(variables: containers.Variables, prefix: str = "") -> containers.Variables:
+  """Names the fields of structs as MATLAB does: `struct.field`."""
+  flat: containers.Variables = {}
+  for name, value in variables.items():
+    nested = isinstance(value, dict)
+    flat |= _flatten(value, f"{prefix}{name}.") if nested else {prefix + name: value}
+  return flat
+
+
+def _may_be_csi(value: Any) -> bool:
+  if not isinstance(value, np.ndarray):
+    return matlab_cells.is_trace(value) or matlab_cells.is_scaled(value)
+  # A vector is times or labels, even when MATLAB gives it two axes.
+  return value.dtype.kind in "iufc" and value.size > 0 and value.squeeze().ndim >= 2
+
+
+def _choose(variables: containers.Variables, key: str | None) -> Any:
+  names = [name for name, value in variables.items() if _may_be_csi(value)]
+  if not names:
+    raise NotACapture("It holds no matrix of numbers, so no CSI. Check the path.")
+  choices = f"Pass `key=` with one of {', '.join(names)}."
+  if key is not None:
+    if key not in names:
+      raise WipidError(f"It has no CSI variable {key!r}. {choices}")
+    return variables[key]
+  # A trace is the log itself; whatever is saved beside it was derived from it.
+  names = [name for name in names if matlab_cells.is_trace(variables[name])] or names
+  if len(names) > 1:
+    raise WipidError(f"Several of its variables could be the CSI. {choices}")
+  return variables[names[0]]

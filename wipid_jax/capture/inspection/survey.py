@@ -1,0 +1,173 @@
+"""Whether a capture is any good: its figures, and what they mean in plain words."""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from wipid_jax.base.wording import name_some
+from wipid_jax.capture.packets import Capture, Tally, concatenate, packet_rate
+
+MAX_GAP_S = 2.0  # No window spans a longer pause.
+_SAMPLE_PACKETS = 4096
+_STATUS_LEVEL = 8.0
+_BURSTY = 2.0  # The ratio of the median rate to the mean rate.
+
+
+@dataclasses.dataclass(frozen=True)
+class Survey:
+  """What one pass over a capture found.
+
+  Attributes:
+    time: `[P]` seconds.
+    sample: A few thousand evenly spaced packets, or all of a short capture.
+    mixes: Packets by their set of "antennas", and by "streams", "bandwidth" and
+      "senders"; commonest first.
+    skipped: What was left out, by reason.
+  """
+
+  time: np.ndarray
+  sample: Capture
+  mixes: dict[str, dict[str, int]]
+  skipped: Tally
+
+  @classmethod
+  def of(cls, pieces: Iterable[Capture]) -> "Survey":
+    """Surveys the pieces of one capture, keeping 8 bytes for each packet."""
+    times, sample, skipped, seen, stride = [], Capture.empty(), Tally(), 0, 1
+    counts: dict[str, Counter[str]] = {}
+    for piece in pieces:
+      times.append(piece.time)
+      skipped.merge(piece.skipped)
+      for name, labels in _mixes(piece).items():
+        counts.setdefault(name, Counter()).update(labels)
+      sample = concatenate([sample, piece[-seen % stride :: stride]])
+      while len(sample) > 2 * _SAMPLE_PACKETS:
+        sample, stride = sample[::2], 2 * stride
+      seen += len(piece)
+    mixes = {name: dict(count.most_common()) for name, count in counts.items()}
+    return cls(np.concatenate(times), sample, mixes, skipped)
+
+  @property
+  def packets(self) -> int:
+    return len(self.time)
+
+  @property
+  def rate_hz(self) -> float | None:
+    return packet_rate(self.time)
+
+  @property
+  def duration_s(self) -> float | None:
+    return float(self.time[-1] - self.time[0]) if self.rate_hz else None
+
+  @property
+  def gaps(self) -> np.ndarray:
+    """The seconds of each pause that no window spans."""
+    steps = np.diff(self.time)
+    return steps[steps > MAX_GAP_S]
+
+  @property
+  def longest_run(self) -> int:
+    """The most packets in a row without a gap."""
+    starts = np.flatnonzero(np.diff(self.time) > MAX_GAP_S) + 1
+    return int(np.diff(starts, prepend=0, append=self.packets).max())
+
+  def verdict(self, window: int) -> str:
+    """One sentence on whether windows of `window` packets can be cut."""
+    if self.longest_run < 0.9 * window:
+      return (
+        f"Too short: a window needs {window:,} packets without a gap, and it has "
+        f"{self.longest_run:,}. Record for longer, or use a smaller `window=`."
+      )
+    return "Usable, with care." if self.warnings() else "Good."
+
+  def warnings(self) -> list[str]:
+    """What could spoil a model that is trained on this capture."""
+    return [*self._timing_warnings(), *self._mix_warnings(), *self._value_warnings()]
+
+  def _timing_warnings(self) -> Iterator[str]:
+    steps = np.diff(self.time)
+    if (rate := self.rate_hz) is None:
+      yield "It has no clock, so its rate and gaps cannot be checked."
+      return
+    if len(self.gaps):
+      yield "It pauses, or its clock restarts. No window spans such a gap."
+    steps = steps[steps <= MAX_GAP_S]
+    if steps.any() and rate * steps.mean() > _BURSTY:
+      yield (
+        f"Packets come in bursts, {1 / steps.mean():,.0f} a second on average, so "
+        "windows cover unequal times. Send at a steady rate."
+      )
+
+  def _mix_warnings(self) -> Iterator[str]:
+    for name, warning in {
+      "antennas": "The set of antennas changes; absent ones are filled from nearby "
+      "packets. Check the antenna cables.",
+      "streams": "The number of streams changes, which puts steps in the amplitude. "
+      "Fix the sender's rate.",
+      "bandwidth": "The bandwidth changes, and no window mixes two. Fix the sender's "
+      "channel width.",
+      "senders": "Several transmitters are mixed, each with its own channel. Keep one "
+      "with `sender=`.",
+    }.items():
+      if len(self.mixes[name]) > 1:
+        yield warning
+
+  def _value_warnings(self) -> Iterator[str]:
+    amplitude = self.sample.amplitude
+    if any(amount.bytes for amount in self.skipped.values()):
+      yield "Part of the file was left out. Every sound packet was kept."
+    if len(amplitude) > 1 and (amplitude == amplitude[0]).all():
+      yield "Every packet is the same, which no real channel gives. Check the logger."
+    if (amplitude < 0).any():
+      yield "Some values are negative, so they are not linear amplitudes."
+    if warning := odd_subcarriers(amplitude):
+      yield warning
+    levels = amplitude.mean(axis=(0, 1), dtype=np.float64)
+    if (faint := np.mean(levels < np.percentile(levels, 90) / 20)) > 0.25:
+      yield (
+        f"{faint:.0%} of the subcarriers hold only noise. The sender may use a "
+        "narrower channel than the receiver listens on."
+      )
+
+
+def odd_subcarriers(amplitude: np.ndarray) -> str | None:
+  """A warning of null and status bins among packets `[P, A, S]`, if there are any."""
+  rows = amplitude[amplitude.any(axis=2)]
+  if len(rows) < 8:
+    return None
+  low, level, high = np.percentile(np.abs(rows), [5, 50, 95], axis=0)
+  odd = (low == high) | (level > _STATUS_LEVEL * np.percentile(level, 80))
+  if not odd.any() or odd.all():
+    return None
+  return (
+    f"Subcarriers {name_some(map(str, np.flatnonzero(odd)), 12)} (from 0) never "
+    "change, or tower over the rest: they look like null bins or status words, and not "
+    "CSI. Remove them, or use the radio's own file."
+  )
+
+
+def _mixes(piece: Capture) -> dict[str, dict[str, int]]:
+  def count(values: np.ndarray) -> Iterator[tuple[np.ndarray, int]]:
+    distinct, counts = np.unique(values, return_counts=True)
+    return zip(distinct, counts.tolist(), strict=True)
+
+  senders = np.zeros(0, int) if piece.sender is None else piece.sender
+  # As one opaque value a packet, the sets sort many times faster than as rows.
+  sets = np.ascontiguousarray(piece.present).view(f"V{piece.antennas}")
+  return {
+    "antennas": {_name_set(bytes(present)): n for present, n in count(sets)},
+    "streams": {str(streams): n for streams, n in count(piece.streams)},
+    "bandwidth": {f"{mhz} MHz": n for mhz, n in count(piece.bandwidth) if mhz},
+    "senders": {int(mac).to_bytes(6).hex(":"): n for mac, n in count(senders)},
+  }
+
+
+def _name_set(present: bytes) -> str:
+  return "+".join(antenna_name(i) for i, here in enumerate(present) if here)
+
+
+def antenna_name(index: int) -> str:
+  """A, B, C, as the ports of a card are marked."""
+  return chr(ord("A") + index) if index < 26 else str(index + 1)

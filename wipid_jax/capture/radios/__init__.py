@@ -1,0 +1,1 @@
+"""Each radio's own binary format. No JAX."""

@@ -1,0 +1,1 @@
+"""Logs and tables of text: first what their columns are, then their rows."""

@@ -1,0 +1,170 @@
+"""Works out which columns of a table hold the CSI, and which the time.
+
+Axes: R rows, C columns.
+"""
+
+import collections
+import itertools
+import re
+from collections.abc import Callable, Sequence
+
+import natsort
+import numpy as np
+
+from wipid_jax.base.errors import WipidError
+from wipid_jax.capture.arrays import axes
+from wipid_jax.capture.radios import esp32_fields
+from wipid_jax.capture.text import tokens
+
+FEWEST_VALUES = 24
+_MOST_ADDED = 30
+_NUMBER_IN_A_NAME = re.compile(r"[-+]?\d+|(?<![a-z])[a-c](?=_)")  # Or an antenna.
+WIDTHS = axes.WIDTHS | esp32_fields.SIZES
+
+
+def value_columns(
+  numbers: np.ndarray, names: Sequence[str], given: str | None
+) -> np.ndarray:
+  """Their indices, `[1, V]`; `[2, V]` for real and imaginary parts that stand apart.
+
+  Args:
+    numbers: Some rows `[R, C]`, NaN where a cell is no number.
+    names: The header, if there is one.
+    given: The user's choice, such as "2-91".
+  """
+  if given:
+    first, last = map(int, given.split("-"))
+    if not 1 <= first < last <= numbers.shape[1]:
+      raise WipidError(
+        f"`columns={given}` does not fit its {numbers.shape[1]} columns."
+      )
+    return np.arange(first - 1, last)[None]
+  numeric = np.flatnonzero(np.isfinite(numbers).mean(axis=0) >= 0.5).tolist()
+  families = collections.defaultdict(list)
+  for column in numeric if names else ():
+    families[_NUMBER_IN_A_NAME.sub("#", names[column].lower().strip())].append(column)
+  large = {n: each for n, each in families.items() if len(each) >= FEWEST_VALUES}
+  if not large or [*large] == ["#"]:  # pandas numbers every column of a bare matrix.
+    times = tokens.time_columns(names)
+    others = [c for c in numeric if c not in times]
+    columns = large.get("#", others)
+    found = _by_width(numbers, columns) or _by_width(numbers, others)
+    if found is None and not large:
+      raise _unclear(numbers.shape[1], columns)
+    return np.array([_in_order(found or columns, names)])
+  chosen = [_in_order(each, names) for each in _by_name(large)]
+  if len(chosen) == 1:
+    return np.array([_without_phases(numbers, chosen[0])])
+  pairs = np.array(chosen)[::-1].T.ravel()  # As an ESP32 orders them.
+  return pairs[None] if esp32_fields.are_raw(numbers[:, pairs]) else np.array(chosen)
+
+
+def _in_order(columns: list[int], names: Sequence[str]) -> list[int]:
+  """A program may have sorted the names as text: a1, a10, a2."""
+  own = [names[column] for column in columns] if names else []
+  if not own or own != sorted(own):
+    return columns
+  return natsort.natsorted(columns, key=names.__getitem__)
+
+
+def _by_name(families: dict[str, list[int]]) -> list[list[int]]:
+  def named(pattern: str) -> list[list[int]]:
+    return [each for name, each in families.items() if re.search(pattern, name)]
+
+  real, imaginary = named(r"real|(\b|_)(re|i)(\b|_)"), named(r"imag|(\b|_)(im|q)(\b|_)")
+  if len(real) == len(imaginary) == 1 and len(real[0]) == len(imaginary[0]):
+    return real + imaginary
+  if len(found := named("amp|mag|abs") or list(families.values())) == 1:
+    return found
+  spans = ", ".join(f"{n} ({c[0] + 1}-{c[-1] + 1})" for n, c in [*families.items()][:8])
+  raise WipidError(
+    f"Several groups of its columns could be the CSI: {spans}. Give the first and the "
+    "last column of the CSI with `columns=`."
+  )
+
+
+def _by_width(numbers: np.ndarray, columns: list[int]) -> list[int] | None:
+  """Less what a logger adds at either end, if one way leaves a radio's width."""
+  body = numbers[:, columns].real
+  mostly_positive = np.mean(body < 0) < 0.15
+  level = np.median(np.abs(np.nan_to_num(body)))
+
+  def is_plain(column: np.ndarray) -> bool:
+    steady = len(column) > 10 and int(np.sum(_steps(column) > 0)) > 0.9 * len(column)
+    steady = steady and not level / 10 < np.median(column) < 10 * level
+    strength = (column < 0).all() and mostly_positive
+    return bool(steady or _is_index(column) or _is_unix(column) or strength)
+
+  def is_likely(column: np.ndarray) -> bool:
+    constant = column[0] != 0 and (column == column[0]).all()
+    return bool((column < 0).all() or constant or is_plain(column) or _rises(column))
+
+  def ends(is_added: Callable[[np.ndarray], bool]) -> list[int]:
+    return [len([*itertools.takewhile(is_added, body.T[::way])]) for way in (1, -1)]
+
+  (left, right), (most_left, most_right) = ends(is_plain), ends(is_likely)
+  ways = collections.defaultdict(list)
+  for start in range(left, min(most_left, _MOST_ADDED) + 1):
+    for end in range(right, min(most_right, _MOST_ADDED) + 1):
+      kept = _without_phases(numbers, columns[start : len(columns) - end])
+      if len(kept) in WIDTHS:
+        ways[start + end].append(kept)
+  fewest = ways[min(ways)] if ways else []
+  return fewest[0] if len(fewest) == 1 else None
+
+
+def _unclear(width: int, numeric: list[int]) -> WipidError:
+  count = max((n for n in axes.WIDTHS if n <= len(numeric)), default=len(numeric))
+  last = numeric[-1] + 1 if numeric else width
+  return WipidError(
+    f"Its rows have {width:,} values, and neither a header nor that number shows which "
+    f"are the CSI. Name them with `columns=`: the last {count} would be "
+    f"`columns={last - count + 1}-{last}`. Each row must be one packet."
+  )
+
+
+def _without_phases(numbers: np.ndarray, columns: list[int]) -> list[int]:
+  """Less the phases that follow the amplitudes, as in UT-HAR, or follow each one."""
+  half = len(columns) // 2
+  if np.iscomplexobj(numbers) or len(columns) % 2 or half not in axes.WIDTHS:
+    return columns
+  for first, second in (columns[:half], columns[half:]), (columns[::2], columns[1::2]):
+    levels, angles = (np.nan_to_num(numbers[:, each]) for each in (first, second))
+    signed = np.mean(angles < 0) > 0.2 and np.mean(levels < 0) < 0.02
+    in_a_turn = np.pi / 2 < np.abs(angles).max() <= 2 * np.pi < np.median(levels)
+    if signed or in_a_turn:
+      return first
+  return columns
+
+
+def time_column(
+  times: np.ndarray, names: Sequence[str], used: np.ndarray
+) -> int | None:
+  """The clock, among the columns not `used`. `times` is rows `[R, C]` read as times."""
+  free = [c for c in range(times.shape[1]) if c not in used]
+  free = [c for c in free if np.isfinite(times[:, c]).mean() >= 0.5]
+  named = [c for c in tokens.time_columns(names) if c in free]
+  unix = [c for c in free if _is_unix(times[:, c])]
+  rising = [c for c in free if _rises(times[:, c]) and not _is_index(times[:, c])]
+  unnamed = [c for c in rising if not names or not re.search("[a-zA-Z]", names[c])]
+  return next(iter([c for c in named if c in rising] + unix + unnamed + named), None)
+
+
+def _steps(column: np.ndarray) -> np.ndarray:
+  return np.diff(column[np.isfinite(column)].clip(-1e30, 1e30))
+
+
+def _rises(column: np.ndarray) -> bool:
+  """A clock may be coarse, or start again, but a status word also steps to and fro."""
+  steps = _steps(column)
+  return bool(np.sum(steps > 0) > 10 * np.sum(steps < 0))
+
+
+def _is_index(column: np.ndarray) -> bool:
+  steps = _steps(column)
+  return len(steps) >= 2 and np.mean(steps == 1) >= 0.9
+
+
+def _is_unix(column: np.ndarray) -> bool:
+  column = column[np.isfinite(column)]
+  return len(column) > 0 and tokens.unix_unit(float(np.median(column))) is not None

@@ -1,0 +1,31 @@
+"""The settings of a run, the recipes that set them, and how they are resolved."""
+
+from wipid_jax.config.own_parts import Own
+from wipid_jax.config.settings import (
+  ABOUT,
+  BASELINE,
+  DEFAULT_BAUD,
+  DEFAULT_FALSE_ACCEPT_RATE,
+  FEWEST_TO_CROSS_FIT,
+  STATISTICS,
+  AugmentConfig,
+  Config,
+  InputConfig,
+  ModelConfig,
+  TrainConfig,
+)
+
+__all__ = [
+  "ABOUT",
+  "BASELINE",
+  "DEFAULT_BAUD",
+  "DEFAULT_FALSE_ACCEPT_RATE",
+  "FEWEST_TO_CROSS_FIT",
+  "STATISTICS",
+  "AugmentConfig",
+  "Config",
+  "InputConfig",
+  "ModelConfig",
+  "Own",
+  "TrainConfig",
+]

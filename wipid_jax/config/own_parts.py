@@ -1,0 +1,80 @@
+"""A user's own parts of a model, and how a run tells them from others."""
+
+import dataclasses
+import functools
+import inspect
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from wipid_jax.base.errors import WipidError
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Own:
+  """A user's own front end, encoder or optimiser. A run stores only its name."""
+
+  name: str
+  value: Any = None
+
+  @classmethod
+  def of(cls, value: Any) -> "Own":
+    """From the part itself, or from what `Config.flat` made of it."""
+    if isinstance(value, Mapping):
+      return cls(value["own"])
+    name = getattr(value, "__name__", type(value).__name__)
+    fields = vars(value) if dataclasses.is_dataclass(value) else {}
+    sizes = [
+      f"{key}={each!r}"
+      for key, each in fields.items()
+      if isinstance(each, int | float | str) and key != "name"
+    ]
+    return cls(f"{name}({', '.join(sizes)})" if sizes else name, value)
+
+  @classmethod
+  def of_optimiser(cls, value: Any) -> "Own":
+    """Optax's all have one name, so a checksum of what they are made of is added."""
+    if isinstance(value, Mapping):
+      return cls.of(value)
+    if callable(value) and "learning_rate" in inspect.signature(value).parameters:
+      raise WipidError("Give the optimiser with its rate, as in optax.adam(1e-3).")
+    checksum = zlib.crc32(repr(list(_ingredients(value, 8))).encode())
+    return cls(f"{cls.of(value).name} {checksum:08x}", value)
+
+  @property
+  def source(self) -> str:
+    """Its code, where Python can find that."""
+    value = self.value if inspect.isroutine(self.value) else type(self.value)
+    try:
+      return inspect.getsource(value)
+    except (OSError, TypeError):
+      return ""
+
+  def __call__(self, *arguments: Any) -> Any:
+    return self.value(*arguments)
+
+
+def _ingredients(value: Any, depth: int) -> Iterator[Any]:
+  """The names and numbers in functions, and in what they refer to."""
+  inner: Iterable[Any] = ()
+  if isinstance(value, int | float):
+    yield value
+  elif isinstance(value, tuple | list):
+    inner = value
+  elif isinstance(value, Mapping):
+    inner = value.items()
+  elif hasattr(value, "__array__") and not isinstance(value, type):
+    yield zlib.crc32(np.asarray(value).tobytes())
+  elif isinstance(value, functools.partial):
+    inner = value.func, value.args, list(value.keywords.values())
+  elif inspect.isfunction(value):
+    yield value.__qualname__
+    inner = [cell.cell_contents for cell in value.__closure__ or ()]
+    if not str(value.__module__).startswith("optax"):
+      code = value.__code__
+      yield code.co_names
+      inner += [code.co_consts, *map(value.__globals__.get, code.co_names)]
+  for each in inner if depth else ():
+    yield from _ingredients(each, depth - 1)

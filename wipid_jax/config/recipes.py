@@ -1,0 +1,95 @@
+"""Loads `ml_collections` config files, named or the user's own."""
+
+import ast
+import re
+import sys
+from collections.abc import Mapping
+from importlib import resources
+from importlib.machinery import SourceFileLoader
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from ml_collections import ConfigDict
+
+from wipid_jax.base.errors import WipidError
+from wipid_jax.base.storage import PathLike
+from wipid_jax.config.resolving import apply_typed
+from wipid_jax.config.settings import Config
+
+
+def base_config(config: Config | None = None) -> ConfigDict:
+  """Every setting, by default at the paper's value, for a config file to start from."""
+  sections = {name: vars(values) for name, values in vars(config or Config()).items()}
+  # A front end may be a name or a function. `Config` checks every type.
+  return ConfigDict(
+    {n: ConfigDict(v, type_safe=False) for n, v in sections.items()}
+  ).lock()
+
+
+def named_configs() -> dict[str, Path]:
+  """The files of the recipes that ship with the package."""
+  folder = Path(str(resources.files("wipid_jax.configs")))
+  return {path.stem: path for path in sorted(folder.glob("[!_]*.py"))}
+
+
+def _module(path: Path) -> ModuleType:
+  """It stays imported, since the functions in it may be called later."""
+  loader = SourceFileLoader(f"wipid_config_{path.stem}", str(path))
+  module = sys.modules[loader.name] = ModuleType(loader.name)
+  module.__file__ = str(path)
+  exec(loader.source_to_code(path.read_bytes(), str(path)), vars(module))
+  return module
+
+
+def load_config(
+  name: PathLike = "default", settings: Mapping[str, Any] | None = None
+) -> Config:
+  """A named recipe, or the one that a file's `get_config()` returns.
+
+  Args:
+    name: Such as "paper", or the path of a Python file, which is run.
+    settings: Changes to it, as in `{"train.epochs": 5}`.
+
+  Returns:
+    Every setting, checked and frozen.
+  """
+  named = named_configs()
+  path = named.get(str(name), Path(name))
+  if not path.is_file():
+    raise WipidError(
+      f"There is no config {name}. Give a file, or one of {', '.join(named)}."
+    )
+  try:
+    sections = _module(path).get_config()
+    config = Config().updated(
+      {
+        f"{section}.{key}": value
+        for section, values in sections.items()
+        for key, value in values.items()
+      }
+    )
+  except Exception as error:  # The file is the user's own code, and may raise anything.
+    raise WipidError(
+      f"The config {path} does not load ({type(error).__name__}: {error}). It needs "
+      "a function get_config() that returns a ConfigDict of known settings."
+    ) from error
+  return apply_typed(config, settings or {})
+
+
+def parse_setting(key: str, text: str) -> Any:
+  """A setting's value as it is typed. `Config` refuses what it cannot use."""
+  if text.lower() in ("true", "false"):
+    return text.lower() == "true"
+  try:
+    value = ast.literal_eval(text)
+  except (ValueError, SyntaxError):
+    return text
+  return (value,) if key.endswith("widths") and isinstance(value, int) else value
+
+
+def load_recipe(text: str) -> Config:
+  """A name or a file with any changes after it, as in "small:train.epochs=5"."""
+  name, *changes = re.split(r":(?=(?:config\.)?\w+\.\w+=)", text)
+  pairs = (change.removeprefix("config.").split("=", 1) for change in changes)
+  return load_config(name, {key: parse_setting(key, value) for key, value in pairs})

@@ -1,0 +1,292 @@
+"""Every setting of a run, as frozen dataclasses. The defaults are the paper's."""
+
+import dataclasses
+import math
+from collections.abc import Mapping
+from typing import Any, Literal, get_args, get_origin
+
+from wipid_jax.base.errors import WipidError
+from wipid_jax.config.own_parts import Own
+
+DEFAULT_FALSE_ACCEPT_RATE = 0.05
+# With fewer, a model of some of the people is too unlike the model of all.
+FEWEST_TO_CROSS_FIT = 6
+DEFAULT_BAUD = 921_600
+
+
+def _setting(default: Any, about: str, low: float = 0, high: float = math.inf) -> Any:
+  return dataclasses.field(
+    default=default, metadata={"about": about, "range": (low, high)}
+  )
+
+
+class _Section:
+  """Checks each field against its annotation and its range."""
+
+  def __post_init__(self) -> None:
+    for field in dataclasses.fields(self):  # type: ignore[arg-type]
+      value = getattr(self, field.name)
+      if wanted := _unmet(field, value):
+        section = type(self).__name__.removesuffix("Config").lower()
+        raise WipidError(f"config.{section}.{field.name} is {value!r}. Use {wanted}.")
+
+
+def _unmet(field: dataclasses.Field, value: Any) -> str | None:
+  """What the field asks for, if `value` is not that."""
+  kind: Any = field.type
+  if Own in get_args(kind):
+    if isinstance(value, Own) or value is field.default:
+      return None
+    kind = get_args(kind)[0]
+  if kind is Own:
+    return "an object, given in Python or in a config file"
+  if get_origin(kind) is Literal:
+    choices = get_args(kind)
+    return None if value in choices else f"one of {', '.join(choices)}"
+  if kind is bool:
+    return None if isinstance(value, bool) else "true or false"
+  low, high = field.metadata["range"]
+  several = get_origin(kind) is tuple
+  kinds = (int, float) if kind is float else (int,)
+  numbers = value if several and isinstance(value, tuple) else (value,)
+  if several == isinstance(value, tuple) and numbers:  # noqa: SIM102
+    if all(type(number) in kinds and low <= number <= high for number in numbers):
+      return None
+  noun = "a number" if kind is float else "a whole number"
+  limits = f"of {low} or more" if high == math.inf else f"from {low} to {high}"
+  return f"{'a list of whole numbers' if several else noun} {limits}"
+
+
+@dataclasses.dataclass(frozen=True)
+class InputConfig(_Section):
+  """What happens to a window before the encoder, in this order.
+
+  A front end of the user's own replaces all but the scaling.
+  """
+
+  frontend: (
+    Literal["amplitude", "phase", "doppler", "steps", "wavelets", "denoised"] | Own
+  ) = _setting(
+    "amplitude",
+    "What the model sees: amplitude, phase or doppler; or steps, wavelets or denoised, "
+    "which are the gait recipes'.",
+  )
+  normalise_gain: bool = _setting(False, "Divide each packet by its mean amplitude.")
+  smoothing: int = _setting(5, "Steps in a moving average; 1 is none.", 1)
+  lowpass: float = _setting(
+    0.0,
+    "A Butterworth filter's cutoff, as a share of the Nyquist rate; 0 is none.",
+    0,
+    0.99,
+  )
+  max_length: int = _setting(
+    0, "Average neighbouring steps until at most so many are left; 0 keeps all."
+  )
+  scaling: Literal["minmax", "standard", "whiten", "pca"] = _setting(
+    "minmax", "Fitted to the training part's channels: minmax, standard, whiten or pca."
+  )
+  components: int = _setting(20, "How many principal components pca keeps.", 1)
+
+
+@dataclasses.dataclass(frozen=True)
+class ModelConfig(_Section):
+  """The model. From `autoencoder` to `embedding_width` it concerns WiPID alone."""
+
+  name: Literal[
+    "wipid",
+    "transformer",
+    "resnet",
+    "fasternet",
+    "densenet",
+    "cnn",
+    "lda",
+    "svm",
+    "wipin",
+    "dtw",
+  ] = _setting(
+    "wipid",
+    "An encoder (wipid, transformer, resnet, fasternet, densenet, cnn), or a "
+    "closed-form model (lda, svm, wipin, dtw).",
+  )
+  autoencoder: Literal["replace", "residual", "none"] = _setting(
+    "replace", "Its output can replace the input, be a residual, or be none."
+  )
+  autoencoder_widths: tuple[int, ...] = _setting(
+    (128, 256), "Channels after the autoencoder's first and second layer.", 1
+  )
+  width: int = _setting(128, "Channels after PWConv.", 4)
+  stages: int = _setting(3, "The paper's N.")
+  stage_widths: tuple[int, ...] = _setting(
+    (192, 256, 384, 512), "Channels after each stage; the last serves any further.", 4
+  )
+  fusion_pool: Literal["std", "mean", "max"] = _setting(
+    "std", "How ECA sums up a channel: std, mean or max."
+  )
+  embedding_width: int = _setting(
+    128, "For a cosine head, WiPID projects its mean and deviation to this width.", 1
+  )
+  head: Literal["linear", "cosine"] = _setting(
+    "linear", "From the embedding to logits: linear, as in the paper, or cosine."
+  )
+  statistics: float = _setting(
+    0.0,
+    "The share of the embedding and the logits that comes from the window's whitened "
+    "statistics. At 1 there is no network.",
+    0,
+    1,
+  )
+  dtype: Literal["float32", "bfloat16"] = _setting(
+    "float32", "What a shipped encoder computes in: float32 or bfloat16."
+  )
+  encoder: Own | None = _setting(None, "A Linen module of your own, in place of name.")
+  blend_own: bool = _setting(
+    False, "Blend the statistics into a network that has a part of your own too."
+  )
+
+  def __post_init__(self) -> None:
+    super().__post_init__()
+    if len(self.autoencoder_widths) != 2:
+      raise WipidError("config.model.autoencoder_widths needs two, such as 128,256.")
+    if any(width % 4 for width in (self.width, *self.stage_widths)):
+      raise WipidError(
+        "config.model.width and stage_widths must be multiples of 4, "
+        "because MixConv divides the channels into four groups."
+      )
+    module = self.encoder and self.encoder.value
+    if module and (isinstance(module, type) or not hasattr(module, "scope")):
+      raise WipidError(
+        f"The encoder {module!r:.60} is no instance of a Linen module. "
+        "Give one, as in Mine()."
+      )
+
+
+@dataclasses.dataclass(frozen=True)
+class AugmentConfig(_Section):
+  """Random changes to training windows."""
+
+  crop: bool = _setting(False, "Start each window anywhere in its range of packets.")
+  resample: bool = _setting(
+    False,
+    "Draw a window's packets with replacement, in order. Only for amplitude and "
+    "phase, since it distorts motion.",
+  )
+  offset: float = _setting(0.0, "The deviation of a constant added to each channel.")
+
+
+@dataclasses.dataclass(frozen=True)
+class TrainConfig(_Section):
+  """The optimiser and the loss."""
+
+  epochs: int = _setting(80, "Passes over the training windows.", 1)
+  epoch_windows: int = _setting(0, "An epoch draws at least so many windows.")
+  batch_size: int = _setting(32, "Windows in a step, over all devices.", 2)
+  learning_rate: float = _setting(1e-3, "AdamW's rate, or the schedule's peak.")
+  schedule: Literal["constant", "cosine"] = _setting(
+    "constant",
+    "constant, or cosine: a warm-up over a tenth of the steps, then a decay.",
+  )
+  weight_decay: float = _setting(0.0, "AdamW's.")
+  margin: float = _setting(
+    0.0, "By how much the right person's cosine must lead; for the cosine head.", 0, 1
+  )
+  household_margin: float = _setting(
+    0.0,
+    "The least margin for fewer than six people. It draws each one's windows together, "
+    "so that more of them pass the threshold for strangers.",
+    0,
+    1,
+  )
+  reconstruction_weight: float = _setting(
+    1.0, "The weight of the autoencoder's mean squared error."
+  )
+  keep: Literal["best", "last"] = _setting(
+    "best", "The epoch whose weights become the model: best by validation, or last."
+  )
+  average: bool = _setting(
+    False,
+    "Validate and keep a running average of the epochs' weights, with BatchNorm's "
+    "statistics measured anew for it. A constant rate needs this; a decay does not.",
+  )
+  windows_per_person: int = _setting(0, "Train on so many of each person's; 0 is all.")
+  optimiser: Own | None = _setting(
+    None, "An Optax optimiser, or a function from the number of steps to one."
+  )
+
+
+@dataclasses.dataclass(frozen=True)
+class CalibrationConfig(_Section):
+  """How the threshold for "unknown" is found."""
+
+  folds: int = _setting(
+    2,
+    "For a model without whitened statistics: train so many times more, each without "
+    "one group of the people, to see how they score as strangers. 1 skips that.",
+    1,
+  )
+
+
+@dataclasses.dataclass(frozen=True)
+class Config:
+  """A whole recipe."""
+
+  input: InputConfig = InputConfig()
+  model: ModelConfig = ModelConfig()
+  augment: AugmentConfig = AugmentConfig()
+  train: TrainConfig = TrainConfig()
+  calibration: CalibrationConfig = CalibrationConfig()
+
+  def settings(self) -> dict[str, Any]:
+    """Every setting by its dotted key, such as `train.epochs`."""
+    return {
+      f"{section}.{name}": value
+      for section, values in vars(self).items()
+      for name, value in vars(values).items()
+    }
+
+  def flat(self) -> dict[str, Any]:
+    """As `settings`, fit for JSON: a part of the user's own is only its name."""
+    return {
+      key: {"own": value.name} if isinstance(value, Own) else value
+      for key, value in self.settings().items()
+    }
+
+  def own_parts(self) -> dict[str, Own]:
+    """The user's front end and encoder, by their keys."""
+    parts = {"input.frontend": self.input.frontend, "model.encoder": self.model.encoder}
+    return {key: part for key, part in parts.items() if isinstance(part, Own)}
+
+  def updated(self, settings: Mapping[str, Any]) -> "Config":
+    """A copy with some settings changed, as in `{"train.epochs": 5}`."""
+    sections = {section: dict(vars(values)) for section, values in vars(self).items()}
+    for key, value in settings.items():
+      if key not in ABOUT:
+        raise WipidError(
+          f"There is no setting config.{key}. `wipid train --help` lists them."
+        )
+      if key in _OPEN_TO_OWN and not isinstance(value, str | Own | None):
+        value = (Own.of_optimiser if key == "train.optimiser" else Own.of)(value)
+      section, name = key.split(".")
+      sections[section][name] = tuple(value) if isinstance(value, list) else value
+    return Config(**{s: type(getattr(self, s))(**sections[s]) for s in sections})
+
+  def with_parts(self, **parts: Any) -> "Config":
+    """With a `frontend`, an `encoder` or an `optimiser`. None changes nothing."""
+    keys = {key.split(".")[1]: key for key in _OPEN_TO_OWN}
+    return self.updated(
+      {keys[n]: part for n, part in parts.items() if part is not None}
+    )
+
+
+_OPEN_TO_OWN = ("input.frontend", "model.encoder", "train.optimiser")
+# What each setting means.
+ABOUT = {
+  f"{section}.{field.name}": field.metadata["about"]
+  for section, values in vars(Config()).items()
+  for field in dataclasses.fields(values)
+}
+# Whitened statistics alone.
+STATISTICS = Config(InputConfig(normalise_gain=True), ModelConfig(statistics=1.0))
+# The linear baseline that stands beside every score.
+BASELINE = Config(
+  InputConfig(normalise_gain=True, smoothing=1), ModelConfig(name="lda")
+)

@@ -1,0 +1,166 @@
+"""Runs a model on windows that it has never seen. Scoring needs no device after this.
+
+Axes: N windows, M of them whose people the model trained on.
+"""
+
+import dataclasses
+
+import numpy as np
+
+from wipid_jax.base import devices
+from wipid_jax.base.errors import WipidError
+from wipid_jax.base.wording import counted
+from wipid_jax.batch import Outputs
+from wipid_jax.config import BASELINE
+from wipid_jax.data import Dataset, Windows, seen
+from wipid_jax.evaluation import controls
+from wipid_jax.evaluation.closed_set import Sample
+from wipid_jax.evaluation.controls import Embedded
+from wipid_jax.identity.gallery.gallery import Gallery
+from wipid_jax.identity.identifier import Identifier
+from wipid_jax.models import Model
+from wipid_jax.runs import files
+from wipid_jax.runs.folder import Run
+from wipid_jax.runs.weights import load_weights
+from wipid_jax.training.feed import Feeder
+
+_OLD_GALLERY = (
+  "The gallery does not record all the captures that it was made from. "
+  "If any are among these windows, its figures are too good."
+)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Predictions:
+  """What a run made of a dataset's test windows. It is plain data.
+
+  Attributes:
+    training_data: That of the run, if it can still be found.
+    windows: Those of `dataset` that were scored.
+    outputs: Their logits and embeddings.
+    is_known: Whether the model trained on each one's person, `[N]`.
+    sample: The M known ones. Their people are indices into the model's.
+    named: Whom the logits name in those, `[M]`.
+    named_by_baseline: The same for the linear baseline.
+    embedded: Some of the scored windows, and of any for validation.
+    left_out: A sentence for each reason why other windows were not scored.
+  """
+
+  run: Run
+  dataset: Dataset
+  training_data: Dataset | None
+  windows: Windows
+  outputs: Outputs
+  is_known: np.ndarray
+  sample: Sample
+  named: np.ndarray
+  named_by_baseline: np.ndarray
+  embedded: Embedded
+  left_out: tuple[str, ...]
+
+
+def predict_test(
+  identifier: Identifier, dataset: Dataset | None, gallery: Gallery | None = None
+) -> Predictions:
+  """By default on the run's own data. Windows that `gallery` holds are left out."""
+  if identifier.workdir is None:
+    raise WipidError("This Identifier is of no run. Use one from `train` or `load`.")
+  run = Run.open(identifier.workdir)
+  dataset = dataset or run.open_dataset()
+  windows, left_out = _unseen(run, _offered(run, identifier, dataset), dataset, gallery)
+  validation = dataset.windows(run.split.validation if run.is_of(dataset) else ())
+  held_out = Windows.joined([validation, windows])  # The fit has shaped all others.
+
+  feeder = Feeder(dataset, identifier.needs)
+  variables = devices.replicate(identifier.variables)
+  logits, embeddings, _ = feeder.outputs(identifier.model, variables, held_out.start)
+  outputs = Outputs(logits[len(validation) :], embeddings[len(validation) :])
+  baseline = feeder.outputs(
+    Model.of(BASELINE, len(identifier.people)),
+    devices.replicate(load_weights(run.model_folder / files.BASELINE)),
+    windows.start,
+  )
+
+  truth = find_entries(identifier.gallery, dataset, windows)
+  is_known, training_data = truth >= 0, _find_training_data(run, dataset)
+  known = dataclasses.replace(windows, person=truth)[is_known]
+  is_new = _are_new_sessions(run, training_data, dataset, known)
+  some = controls.choose_some(held_out)
+  return Predictions(
+    run=run,
+    dataset=dataset,
+    training_data=training_data,
+    windows=windows,
+    outputs=outputs,
+    is_known=is_known,
+    sample=Sample.of(known, new_sessions=is_new),
+    named=outputs.logits.argmax(axis=1)[is_known],
+    named_by_baseline=baseline.logits.argmax(axis=1)[is_known],
+    embedded=Embedded(dataset, held_out[some], embeddings[some]),
+    left_out=left_out,
+  )
+
+
+def _find_training_data(run: Run, dataset: Dataset) -> Dataset | None:
+  try:
+    return dataset if run.is_of(dataset) else run.open_dataset()
+  except WipidError:
+    return None
+
+
+def _are_new_sessions(
+  run: Run, training_data: Dataset | None, dataset: Dataset, windows: Windows
+) -> bool:
+  """Whether the fit is known to have seen none of the windows' sessions."""
+  if not training_data:
+    return False
+  tested = {dataset.segments[index].session for index in windows.segment}
+  spans = (*run.split.train, *run.split.validation)
+  fitted = {training_data.segments[span.segment].session for span in spans}
+  return "" not in tested | fitted and not tested & fitted
+
+
+def _offered(run: Run, identifier: Identifier, dataset: Dataset) -> Windows:
+  if not run.is_of(dataset):
+    identifier.requirements.check_shape(dataset.input_shape, dataset.name)
+    identifier.profile.check(theirs := dataset.profile(), dataset.name)
+    is_timed = identifier.needs.time and identifier.profile.lowest_rate_hz
+    if is_timed and not theirs.lowest_rate_hz:
+      raise WipidError(
+        f"{dataset.name} has no clock, but the model reads the packets' times. "
+        "Convert captures that hold them."
+      )
+    return dataset.windows()
+  if not run.split.test:
+    raise WipidError(
+      f"{run.folder} was trained with `split='none'`, so it has no test part. "
+      "Give `dataset=` with other recordings."
+    )
+  return dataset.windows(run.split.test)
+
+
+def _unseen(
+  run: Run, windows: Windows, dataset: Dataset, gallery: Gallery | None
+) -> tuple[Windows, tuple[str, ...]]:
+  known, notes = {"training saw": run.seen()}, []
+  if gallery:
+    hashes = [each.hashes for each in gallery.enrolments]
+    known["were enrolled"] = np.concatenate(hashes)
+    notes += [] if all(map(len, hashes)) else [_OLD_GALLERY]
+  for reason, sample in known.items():
+    met = seen.holds_seen(dataset, windows.start, sample)
+    if met.all():
+      raise WipidError(
+        f"Every window to test of {dataset.name} holds packets that {reason}. "
+        "Give other recordings."
+      )
+    if met.any():
+      notes.append(f"Left out: {counted(int(met.sum()), 'window')} that {reason}.")
+    windows = windows[~met]
+  return windows, tuple(notes)
+
+
+def find_entries(gallery: Gallery, dataset: Dataset, windows: Windows) -> np.ndarray:
+  """Each window's entry of the gallery, or -1."""
+  found = [gallery.find(name) for name in dataset.people]
+  return np.array([-1 if entry is None else entry for entry in found])[windows.person]

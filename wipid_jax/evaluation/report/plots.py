@@ -1,0 +1,225 @@
+"""The report's figures, as SVG. They are narrow, for a phone or a paper's column."""
+
+import io
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from wipid_jax.base.wording import display_width, shortened
+from wipid_jax.evaluation import metrics
+from wipid_jax.evaluation.closed_set import ClosedSet
+from wipid_jax.evaluation.compare import Comparison
+from wipid_jax.evaluation.open_set import Trials
+from wipid_jax.identity.gallery.enrolment import unit
+
+BLUE, ORANGE, RED = "#2563a8", "#d9822b", "#b42318"
+_WIDTH_IN, _ROW_IN, _LETTER_IN, _LONGEST_LABEL = 4.8, 0.16, 0.072, 24
+_MOST_MAPPED, _MOST_IN_A_LEGEND = 800, 24
+_STYLE: dict[Any, Any] = {
+  # Names stay text: the browser draws them in any script, and `$` is no formula.
+  "svg.fonttype": "none",
+  "text.parse_math": False,
+  "font.size": 9,
+  "axes.spines.top": False,
+  "axes.spines.right": False,
+  "legend.frameon": False,
+}
+
+
+def svg(draw: Callable[..., Figure], *arguments: object) -> bytes:
+  with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+    warnings.filterwarnings("ignore", "Glyph .* missing")
+    file = io.BytesIO()
+    draw(*arguments).savefig(file, format="svg", metadata={"Date": None})
+    return file.getvalue()
+
+
+def labels(names: Sequence[str]) -> list[str]:
+  """Short, and numbered if two would read the same."""
+  # Control characters are not allowed in SVG.
+  plain = ["".join(c if c.isprintable() else " " for c in name) for name in names]
+  short = [shortened(name, _LONGEST_LABEL) for name in plain]
+  if len(set(short)) == len(short):
+    return short
+  return [f"{number}. {name}" for number, name in enumerate(short, 1)]
+
+
+def _room_for(names: Sequence[str]) -> float:
+  """In inches. Matplotlib cannot measure a script that its fonts lack."""
+  return 0.2 + _LETTER_IN * max(map(display_width, names))
+
+
+def _framed(width: float, height: float, *margins: float) -> Figure:
+  """With an inside of that size, and margins left, below, right and above."""
+  left, below, right, above = margins
+  whole = left + width + right, below + height + above
+  figure = Figure(whole)
+  figure.subplots_adjust(
+    left / whole[0], below / whole[1], 1 - right / whole[0], 1 - above / whole[1], 0.2
+  )
+  return figure
+
+
+def learning_curves(history: Sequence[dict[str, float]], chance: float) -> Figure:
+  figure = Figure((_WIDTH_IN, 4.2), layout="constrained")
+  loss, accuracy = figure.subplots(2, sharex=True)
+  for axes, key, label, colour in (
+    (loss, "loss", "training", BLUE),
+    (loss, "validation_loss", "validation", ORANGE),
+    (accuracy, "validation_accuracy", None, ORANGE),
+  ):
+    epochs, values = zip(*((row["epoch"], row[key]) for row in history), strict=True)
+    axes.plot(epochs, values, ".-", markersize=4, color=colour, label=label)
+  accuracy.axhline(chance, color=RED, linestyle="--", label="chance")
+  accuracy.xaxis.set_major_locator(MaxNLocator(integer=True))
+  loss.set(ylabel="Loss")
+  accuracy.set(xlabel="Epoch", ylabel="Validation accuracy", ylim=(0, 1.02))
+  for axes in (loss, accuracy):
+    axes.legend()
+  return figure
+
+
+def confusion_matrix(counts: np.ndarray, people: Sequence[str]) -> Figure:
+  names = labels(people)
+  side, room = max(2.6, _ROW_IN * len(names)), _room_for(names) + 0.25
+  upright = room - 0.45 > side / len(names) or len(names) > 10
+  figure = _framed(side, side, room, room if upright else 0.55, 0.1, 0.1)
+  axes = figure.subplots()
+  shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+  axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="none")
+  if len(names) <= 10:
+    for row, column in np.argwhere(counts):
+      colour = "white" if shares[row, column] > 0.5 else "black"
+      axes.text(
+        column, row, counts[row, column], ha="center", va="center", color=colour
+      )
+  axes.set_xticks(range(len(names)), names, rotation=90 * upright)
+  axes.set_yticks(range(len(names)), names)
+  figure.supxlabel("Named as", y=0.05 / figure.get_figheight(), fontsize=9)
+  figure.supylabel("Really", x=0.05 / figure.get_figwidth(), fontsize=9)
+  return figure
+
+
+def _rows(names: Sequence[str], columns: int, row_in: float) -> tuple[Figure, Any]:
+  """Panels from 0 to 1, with a row for each name."""
+  names = labels(names)
+  figure = _framed(3.3, row_in * len(names) + 0.1, _room_for(names), 0.45, 0.15, 0.3)
+  panels = figure.subplots(1, columns, squeeze=False)[0]
+  for axes in panels:
+    axes.set(xlim=(0, 1.03), ylim=(len(names) - 0.4, -0.6), yticks=[])
+    axes.set_xticks([0, 0.5, 1], ["0", "0.5", "1"])
+  panels[0].set_yticks(range(len(names)), names)
+  return figure, panels
+
+
+def _mark_chance(axes: Axes, chance: float) -> None:
+  axes.axvline(chance, color=RED, linestyle="--", linewidth=1)
+  axes.set_xlabel(f"chance {chance:.2g}", color=RED)
+
+
+def per_person(closed_set: ClosedSet) -> Figure:
+  """The paper's Figs. 8-10."""
+  people = closed_set.per_person
+  figure, panels = _rows([person.person for person in people], 3, _ROW_IN)
+  titles = {"recall": "Recall", "precision": "Precision", "f1": "F1"}
+  for axes, (key, title) in zip(panels, titles.items(), strict=True):
+    values = [getattr(person, key) for person in people]
+    axes.barh(range(len(values)), [value or 0 for value in values], 0.7, color=BLUE)
+    for row in (row for row, value in enumerate(values) if value is None):
+      axes.text(0.05, row, "never named", va="center", color="grey", fontsize=7)
+    axes.set_title(title, fontsize=9)
+    _mark_chance(axes, closed_set.chance)
+  return figure
+
+
+def accuracies(comparison: Comparison) -> Figure:
+  results = comparison.results
+  figure, [axes] = _rows([result.recipe for result in results], 1, 2 * _ROW_IN)
+  for row, (result, figures) in enumerate(
+    zip(results, comparison.to_json(), strict=True)
+  ):
+    folds = figures["fold_accuracies"]
+    axes.plot(
+      result.closed_set.intervals["accuracy"] or [np.nan] * 2, [row] * 2, color=BLUE
+    )
+    axes.plot(folds, [row + 0.22] * len(folds), "|", color="grey")
+    axes.plot(figures["accuracy"], row, "o", color=BLUE)
+  axes.set_title("Accuracy, its 95% interval, and each fold's", fontsize=9)
+  _mark_chance(axes, results[0].closed_set.chance)
+  return figure
+
+
+def flatten(embeddings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+  """Which of `[N, D]` are mapped, and their places `[n, 2]` by t-SNE."""
+  from sklearn.manifold import TSNE
+
+  rows = np.sort(np.random.default_rng(0).permutation(len(embeddings))[:_MOST_MAPPED])
+  tsne = TSNE(
+    perplexity=min(20, len(rows) / 4), init="random", random_state=0, max_iter=400
+  )
+  with warnings.catch_warnings(action="ignore"):  # Of windows that are all alike.
+    return rows, tsne.fit_transform(unit(embeddings[rows]))
+
+
+def embedding_map(places: np.ndarray, groups: np.ndarray, title: str) -> Figure:
+  """`places` `[n, 2]`, coloured by the names `groups` `[n]`."""
+  names, group = np.unique(groups, return_inverse=True)
+  listed = len(names) <= _MOST_IN_A_LEGEND
+  below = 0.1 + listed * 0.19 * -(-len(names) // 2)
+  figure = _framed(_WIDTH_IN - 0.2, 3.6, 0.1, below, 0.1, 0.3)
+  axes, colours = figure.subplots(), matplotlib.colormaps["tab10"]
+  dots = [
+    axes.scatter(
+      places[group == n, 0],
+      places[group == n, 1],
+      s=12,
+      color=colours(n % 10),
+      marker="os^vDP*X<>"[n // 10 % 10],
+      linewidths=0,
+    )
+    for n in range(len(names))
+  ]
+  if listed:
+    axes.legend(
+      dots,
+      labels(names.tolist()),
+      loc="upper left",
+      bbox_to_anchor=(0, 0),
+      ncols=2,
+      fontsize=8,
+      columnspacing=5,
+    )
+  axes.set_title(title, fontsize=9)
+  axes.set_axis_off()
+  return figure
+
+
+def measured_rates(trials: Trials) -> np.ndarray:
+  """The DET curve `[2, n]` without rates of 0 and 1, which lie at infinity."""
+  rates = np.array(metrics.det_curve(trials.scores, trials.same))
+  return rates[:, ((rates > 0) & (rates < 1)).all(axis=0)]
+
+
+def det_curve(rates: np.ndarray) -> Figure:
+  figure = Figure((_WIDTH_IN, 4.4), layout="constrained")
+  axes, limits = figure.subplots(), (min(rates.min() / 2, 0.005), 0.9)
+  luck = np.linspace(0.1, 0.9, 9)
+  axes.plot(limits, limits, ":", color="grey", label="equal errors")
+  axes.plot(luck, 1 - luck, "--", color=RED, linewidth=1, label="chance")
+  axes.plot(*rates, color=BLUE, marker="." if rates.shape[1] < 30 else "")
+  axes.set(xscale="logit", yscale="logit", xlim=limits, ylim=limits)
+  ticks = [
+    tick for tick in (1e-4, 0.001, 0.01, 0.05, 0.2, 0.5, 0.8) if tick > limits[0]
+  ]
+  for axis in (axes.xaxis, axes.yaxis):
+    axis.set_ticks(ticks, [f"{tick * 100:g}%" for tick in ticks])
+    axis.set_ticks([], minor=True)
+  axes.set(xlabel="Wrong pairs accepted", ylabel="Right pairs refused")
+  axes.legend(loc="lower left")
+  return figure

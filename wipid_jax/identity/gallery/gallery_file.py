@@ -1,0 +1,129 @@
+"""A gallery as one `.npz`, in today's format and in those of earlier releases.
+
+Axes: N windows, D embedding.
+"""
+
+import dataclasses
+import json
+import zipfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wipid_jax.base import storage
+from wipid_jax.base.errors import WipidError
+from wipid_jax.identity.gallery.enrolment import Enrolment, Summary
+
+VERSION = 3
+NO_RUN = "standalone"  # In place of the hash of a model's weights.
+
+
+class Contents(NamedTuple):
+  """The fields of a `Gallery`."""
+
+  model: str
+  width: int
+  enrolments: tuple[Enrolment, ...]
+  setup: Mapping[str, Any] | None = None
+
+
+def write(
+  path: storage.PathLike,
+  model: str,
+  width: int,
+  enrolments: Sequence[Enrolment],
+  setup: Mapping[str, Any] | None,
+) -> None:
+  about = storage.stamp("gallery", VERSION) | {
+    "model": model,
+    "setup": setup,
+    "enrolments": [_describe(each) for each in enrolments],
+  }
+  padded = [Enrolment(None, np.zeros((0, width), np.float32)), *enrolments]
+  with storage.atomic_file(path, gallery=True) as file:
+    np.savez(
+      file,
+      about=np.frombuffer(json.dumps(about).encode(), np.uint8),
+      embeddings=np.concatenate([each.embeddings for each in padded]),
+      hashes=np.concatenate([each.hashes for each in padded]),
+    )
+
+
+def _describe(enrolment: Enrolment) -> dict[str, Any]:
+  return {
+    "name": enrolment.name,
+    "files": enrolment.files,
+    "time": enrolment.time,
+    "summary": enrolment.summary and vars(enrolment.summary),
+    "sender": enrolment.sender,
+    "overlap": enrolment.overlap,
+    "lengths": [len(enrolment.embeddings), len(enrolment.hashes)],
+  }
+
+
+def read(path: storage.PathLike) -> Contents:
+  if not Path(path).exists():
+    raise WipidError(f"There is no gallery at {path}. `wipid enroll` makes one.")
+  if not zipfile.is_zipfile(path):
+    raise WipidError(f"{path} is not a wipid gallery. Check the path.")
+  with storage.opened_arrays(path) as arrays:
+    about = json.loads(arrays["about"].tobytes()) if "about" in arrays else None
+    storage.check_stamp(about, path, "gallery", VERSION)
+    assert about
+    if about["version"] == 1:
+      return _read_version_1(about, arrays)
+    contents = _read(about, arrays["embeddings"], arrays["hashes"])
+    if about["version"] == 2 and contents.setup:
+      return _from_version_2_without_a_run(contents)
+    return contents
+
+
+def _read(
+  about: Mapping[str, Any], embeddings: np.ndarray, hashes: np.ndarray
+) -> Contents:
+  width, enrolments = embeddings.shape[1], []
+  for row in about["enrolments"]:
+    windows, *_, hash_count = row["lengths"]  # Format 2 has a third between them.
+    summary = row["summary"]
+    enrolments.append(
+      Enrolment(
+        row["name"],
+        embeddings[:windows],
+        tuple(row["files"]),
+        row["time"],
+        hashes[:hash_count],
+        summary and Summary(summary["windows"], summary["spread"]),
+        row.get("sender"),
+        row.get("overlap", 1),
+      )
+    )
+    embeddings, hashes = embeddings[windows:], hashes[hash_count:]
+  return Contents(about["model"], width, tuple(enrolments), about.get("setup"))
+
+
+def _from_version_2_without_a_run(old: Contents) -> Contents:
+  """Its windows overlap, and each mean is followed by deviations, which nothing uses.
+
+  The sender of its first enrolment stood in the set-up, and so outlasted that person.
+  """
+  assert old.setup
+  width, profile = old.width // 2, old.setup["profile"]
+  first, *later = (
+    dataclasses.replace(each, embeddings=each.embeddings[:, :width], overlap=4)
+    for each in old.enrolments
+  )
+  first = dataclasses.replace(first, sender=profile["reading"]["sender"])
+  profile["reading"]["sender"] = None
+  return Contents(old.model, width, (first, *later), old.setup)
+
+
+def _read_version_1(
+  about: Mapping[str, Any], arrays: Mapping[str, np.ndarray]
+) -> Contents:
+  """It kept only the centroids."""
+  centroids = arrays["centroids"]
+  summaries = map(Summary, arrays["counts"].tolist())
+  enrolments = map(Enrolment.of_mean, about["names"], centroids, summaries)
+  return Contents(about["model"], centroids.shape[1], tuple(enrolments))

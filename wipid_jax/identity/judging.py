@@ -1,0 +1,108 @@
+"""Takes a whole capture through an embedder, to answer for it or to enrol it."""
+
+import dataclasses
+import functools
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import jax
+import numpy as np
+
+from wipid_jax.base.errors import WipidError
+from wipid_jax.batch import Batch
+from wipid_jax.capture import Capture
+from wipid_jax.data import seen
+from wipid_jax.identity import streaming
+from wipid_jax.identity.embedder import Embedder
+from wipid_jax.identity.gallery.admission import (
+  Offered,
+  admit,
+  is_windows,
+  name_captures,
+)
+from wipid_jax.identity.gallery.gallery import Gallery
+from wipid_jax.identity.matching import Answer, Matcher, Pooled
+from wipid_jax.identity.requirements import Input
+from wipid_jax.identity.signal import lack_of_signal
+
+
+def judge_capture(
+  embedder: Embedder,
+  pieces: Iterable[Capture],
+  matcher: Matcher,
+  claim: str | None = None,
+  name: object = "The capture",
+) -> Answer:
+  """One answer for a capture's pieces, in bounded memory."""
+  screen, sound, silent = streaming.Screen(), Pooled(), Pooled()
+  for batch in _cut_blocks(embedder, pieces, screen, name):
+    has_signal, embeddings = screen.sift(batch.amplitude), embedder.embed(batch)
+    sound = sound.plus(embeddings[has_signal])
+    silent = silent.plus(embeddings[~has_signal])
+  if lack := screen.conclude():
+    return matcher.answer(silent, claim).without_signal(lack)
+  answer = matcher.answer(sound, claim)
+  caveat = " ".join(filter(None, [screen.note, answer.caveat]))
+  return dataclasses.replace(answer, caveat=caveat or None)
+
+
+def _cut_blocks(
+  embedder: Embedder, pieces: Iterable[Capture], screen: streaming.Screen, name: object
+) -> Iterator[Batch]:
+  def cut(block: Capture) -> Batch:
+    return embedder.requirements.as_batch(embedder.requirements.windows(block, name))
+
+  return screen.cut_blocks(pieces, embedder.requirements.packets_per_window, cut)
+
+
+def judge_windows(
+  embedder: Embedder,
+  windows: Input,
+  matcher: Matcher,
+  claim: str | None = None,
+  embeddings: np.ndarray | None = None,
+) -> Answer:
+  """The matcher's answer, but no name for windows that hold no signal.
+
+  What a model makes of input unlike any that it has met is anyone's guess.
+  """
+  answer = matcher.answer(
+    embedder.embed(windows) if embeddings is None else embeddings, claim
+  )
+  return answer.without_signal(
+    lack_of_signal(embedder.requirements.as_batch(windows).amplitude)
+  )
+
+
+def _offer_capture(
+  embedder: Embedder, name: str, capture: Input | Iterable[Capture]
+) -> Offered:
+  """What `admit` needs of a capture's windows, or of its pieces in bounded memory."""
+  screen, embeddings, hashes, samples = streaming.Screen(), [], [], []
+  batches: Iterable[Batch]
+  if is_windows(capture):
+    batches = [jax.device_get(embedder.requirements.as_batch(capture))]
+  else:
+    pieces = [capture] if isinstance(capture, Capture) else capture
+    batches = _cut_blocks(embedder, pieces, screen, name)
+  for batch in batches:
+    has_signal = screen.sift(batch.amplitude)
+    embeddings.append(embedder.embed(batch)[has_signal])
+    hashes.append(seen.window_hashes(batch.amplitude))
+    samples.append(seen.window_hashes(batch.amplitude, sample=True))
+  if lack := screen.conclude():
+    raise WipidError(f"{name} holds no signal: {lack}. Check it with `wipid inspect`.")
+  every_hash = np.sort(np.concatenate(hashes))
+  return Offered(name, np.concatenate(embeddings), every_hash, np.concatenate(samples))
+
+
+def add_enrolment(
+  embedder: Embedder,
+  gallery: Gallery,
+  person: str | None,
+  captures: Any,
+  sender: str | None = None,
+) -> Gallery:
+  """As `admit`, for one capture or several, whole or in pieces or as windows."""
+  offer = functools.partial(_offer_capture, embedder)
+  return admit(gallery, person, name_captures(captures), offer, sender)

@@ -1,0 +1,120 @@
+"""What a model asks of a capture, and how a capture that fits is cut into windows.
+
+Axes: N windows, A antennas, S subcarriers, T packets in a window.
+"""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from wipid_jax.base.errors import WipidError
+from wipid_jax.batch import Batch, Needs
+from wipid_jax.capture import Capture
+from wipid_jax.data import CaptureProfile, capture_windows
+
+# Amplitudes or complex CSI `[N, A, S, T]`, or a `Batch`.
+Input = Any
+
+
+@dataclasses.dataclass(frozen=True)
+class Requirements:
+  """The input of one model.
+
+  Attributes:
+    input_shape: `(A, S, T)`.
+    profile: The radio, bandwidths and packet rates that it knows.
+    needs: What its front end reads beside the amplitudes.
+  """
+
+  input_shape: tuple[int, int, int]
+  profile: CaptureProfile
+  needs: Needs
+
+  @property
+  def packets_per_window(self) -> int:
+    """How many of a capture's packets one window takes, before any are thinned out."""
+    return self.input_shape[2] * self.profile.reading.step
+
+  def as_batch(self, windows: Input) -> Batch:
+    """With what the model reads, and no more.
+
+    Windows without a clock count as evenly timed, at the rate of the training data.
+    """
+    if isinstance(windows, Capture):
+      raise WipidError(
+        "Expected windows, got a capture. Cut it with `windows(capture)`."
+      )
+    if isinstance(windows, Batch):
+      amplitude, csi, time = windows
+    else:
+      amplitude, csi, time = windows, None, None
+      if np.iscomplexobj(windows):
+        amplitude, csi = abs(windows), windows
+    if amplitude.ndim != 4:
+      raise WipidError(
+        f"Expected a batch of windows of {self.input_shape}, got {amplitude.shape}. "
+        "For a single window, add an axis in front."
+      )
+    self.check_shape(amplitude.shape[1:], "A window")
+    if self.needs.csi and csi is None:
+      raise WipidError("The model reads the phase. Give complex windows, or a Batch.")
+    if self.needs.time:
+      rates = self.profile.lowest_rate_hz, self.profile.highest_rate_hz
+      even = np.arange(self.input_shape[2]) / np.mean([r or np.inf for r in rates])
+      time = np.zeros((len(amplitude), 1), np.float32) if time is None else time
+      time = time + (time[:, -1:] <= 0) * even.astype(np.float32)
+    return Batch(
+      amplitude, csi if self.needs.csi else None, time if self.needs.time else None
+    )
+
+  def check(self, capture: Capture, name: object = "The capture") -> None:
+    """Refuses a capture of another shape, radio, bandwidth or packet rate."""
+    if not len(capture):
+      raise WipidError(f"{name} holds no packets. `wipid inspect` may tell why.")
+    self.check_shape(capture.amplitude.shape[1:], name)
+    self.profile.check_capture(capture, name)
+    if self.needs.csi and capture.csi is None:
+      raise WipidError(f"{name} holds amplitudes only, but the model reads the phase.")
+
+  def check_shape(self, shape: tuple[int, ...], name: object) -> None:
+    """Refuses `(A, S)` or `(A, S, T)` unless it is the model's."""
+    own = self.input_shape[: len(shape)]
+    if shape != own:
+      axes = " x ".join(["antennas", "subcarriers", "packets"][: len(shape)])
+      theirs, ours = (" x ".join(map(str, sizes)) for sizes in (shape, own))
+      streams = self.profile.reading.streams or 1
+      way_out = "Capture it with the same radio and settings"
+      if streams > 1 and shape[0] * streams == own[0]:
+        way_out = f"Read it with `streams={streams}`"
+      raise WipidError(
+        f"{name} has {theirs} ({axes}), but the model takes {ours}. {way_out}."
+      )
+
+  def windows(self, capture: Capture, name: object = "The capture") -> Input:
+    """Raw amplitudes `[N, A, S, T]`, N > 0; a `Batch` if the model reads more.
+
+    Those at another packet rate are left out. `name` is the capture's in messages.
+    """
+    self.check(capture, name)
+    length, step = self.input_shape[2], self.profile.reading.step
+    batch = capture_windows(capture, length, self.needs._replace(time=True), step)
+    if not len(batch.amplitude):
+      short = len(capture) < self.packets_per_window
+      raise WipidError(
+        f"{name} {'is too short' if short else 'has no stretch long enough'}: it holds "
+        f"{len(capture)} packets, and a window needs {self.packets_per_window} without "
+        "a gap. Capture for longer."
+      )
+    usual = np.array([self.profile.has_rate_of(time) for time in batch.time])
+    if usual.any() and not usual.all():
+      batch = batch.take(usual)
+    return self.as_batch(batch) if any(self.needs) else batch.amplitude
+
+  def example(self, count: int) -> Batch:
+    """Random windows that are the same on every machine."""
+    random, (*channels, length) = np.random.RandomState(0), self.input_shape
+    amplitude = random.uniform(5, 25, (count, *channels, 1))
+    amplitude = amplitude + random.uniform(-2, 2, (count, *channels, length))
+    csi = amplitude * np.exp(1j * random.uniform(0, 1, amplitude.shape))
+    return self.as_batch(csi.astype(np.complex64))

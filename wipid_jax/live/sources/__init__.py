@@ -1,0 +1,1 @@
+"""Where live bytes come from, and how they become packets."""

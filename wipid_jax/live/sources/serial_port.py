@@ -1,0 +1,51 @@
+"""A board on USB as a live source."""
+
+import time
+from collections.abc import Iterator
+
+import serial
+
+from wipid_jax.base.errors import WipidError
+from wipid_jax.config import DEFAULT_BAUD
+from wipid_jax.live.sources.streams import Chunk, Stream
+
+_RETRY_S = 0.1
+
+
+class SerialSource:
+  """A pulled cable ends a stream, and the next begins when it is put back."""
+
+  ended = False
+
+  def __init__(self, device: str, baud: int = DEFAULT_BAUD) -> None:
+    self.name, self._baud = device, baud
+    self._stream = Stream(device)
+    try:
+      self._port: serial.Serial | None = self._open()
+    except (OSError, ValueError) as error:
+      raise WipidError(
+        f"Cannot open the serial port {device} ({error}). Check the cable, that no "
+        "other program has it open, and on Linux that you are in the group dialout."
+      ) from None
+
+  def _open(self) -> serial.Serial:
+    return serial.Serial(self.name, self._baud, timeout=_RETRY_S, exclusive=True)
+
+  def read(self, timeout: float) -> Iterator[Chunk]:
+    try:
+      self._port = self._port or self._open()
+      data = self._port.read(max(self._port.in_waiting, 1))
+    except OSError:  # pyserial's own errors are of this kind too.
+      if self._port:
+        self.close()
+        yield Chunk(self._stream, b"")
+        self._stream = Stream(self.name, self._stream.number + 1)
+      time.sleep(min(timeout, _RETRY_S))
+    else:
+      if data:
+        yield Chunk(self._stream, data)
+
+  def close(self) -> None:
+    if self._port:
+      self._port.close()
+    self._port = None

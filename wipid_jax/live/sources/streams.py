@@ -1,0 +1,230 @@
+"""Where live bytes come from. Each is marked with its stream, and none is decoded."""
+
+import contextlib
+import dataclasses
+import os
+import select
+import socket
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from wipid_jax.base.errors import WipidError
+from wipid_jax.live.sources.address import Address
+from wipid_jax.live.sources.datagrams import as_in_a_log
+
+_READ_BYTES = 1 << 16
+_MOST_CONNECTIONS = 16
+_DATAGRAM_BUFFER_BYTES = 1 << 22
+_FILE_POLL_S = 0.01
+_OVERLAP_BYTES = 256
+
+
+class Stream(NamedTuple):
+  """One connection, one sender of datagrams, or a log until it is restarted."""
+
+  name: str
+  number: int = 0
+
+
+@dataclasses.dataclass(frozen=True)
+class Chunk:
+  """Some bytes of a stream; none at its end.
+
+  Attributes:
+    old: Whether a log held them before it was followed.
+    arrived: By `time.monotonic`.
+  """
+
+  stream: Stream
+  data: bytes
+  old: bool = False
+  arrived: float = dataclasses.field(default_factory=time.monotonic)
+
+
+class Source(Protocol):
+  name: str
+  ended: bool  # Whether nothing more can come.
+
+  def read(self, timeout: float) -> Iterator[Chunk]:
+    """What has arrived, after waiting at most `timeout` seconds for it."""
+
+  def close(self) -> None: ...
+
+
+class LogSource:
+  """Follows a file that `log_to_file` writes, or will write, or restarts."""
+
+  ended = False
+
+  def __init__(self, path: Path) -> None:
+    if path.exists() and not path.is_file():
+      raise WipidError(
+        f"{path} is not a file. Name a log, or pipe a device into --source=-."
+      )
+    if not path.parent.is_dir():
+      raise WipidError(f"There is no folder {path.parent}. Check --source.")
+    self.name, self._path = str(path), path
+    self._stream = Stream(self.name)
+    self._file: int | None = None
+    self._position, self._overlap = 0, b""
+    self._old_bytes = 0
+    if (file := self._open()) is not None:
+      self._old_bytes = os.fstat(file).st_size
+
+  def read(self, timeout: float) -> Iterator[Chunk]:
+    if (file := self._open()) is None:
+      time.sleep(_FILE_POLL_S)
+      return
+    old_left = max(self._old_bytes - self._position, 0)
+    known = len(self._overlap)
+    size = known + min(old_left or _READ_BYTES, _READ_BYTES)
+    # Reading the last bytes again shows a restart even if the log has regrown.
+    data = os.pread(file, size, self._position - known)
+    if not data.startswith(self._overlap):
+      yield self._restart()
+    elif len(data) > known:
+      self._position += len(data) - known
+      self._overlap = data[-_OVERLAP_BYTES:]
+      yield Chunk(self._stream, data[known:], old=bool(old_left))
+    elif self._is_replaced(file):
+      yield self._restart()
+    else:
+      self._old_bytes = 0
+      time.sleep(_FILE_POLL_S)
+
+  def _open(self) -> int | None:
+    if self._file is None:
+      with contextlib.suppress(FileNotFoundError):
+        self._file = os.open(self._path, os.O_RDONLY | os.O_NONBLOCK)
+    return self._file
+
+  def _is_replaced(self, file: int) -> bool:
+    try:
+      return not os.path.samestat(os.fstat(file), self._path.stat())
+    except FileNotFoundError:
+      return False  # Its writer may carry on under the new name.
+
+  def _restart(self) -> Chunk:
+    end = Chunk(self._stream, b"")
+    self.close()
+    self._stream = Stream(self.name, self._stream.number + 1)
+    self._position, self._overlap, self._old_bytes = 0, b"", 0
+    return end
+
+  def close(self) -> None:
+    if self._file is not None:
+      os.close(self._file)
+      self._file = None
+
+
+class PipeSource:
+  """Reads a file descriptor to its end."""
+
+  name = "standard input"
+
+  def __init__(self, descriptor: int) -> None:
+    self._descriptor = descriptor
+    self.ended = False
+
+  def read(self, timeout: float) -> Iterator[Chunk]:
+    if select.select([self._descriptor], [], [], timeout)[0]:
+      data = os.read(self._descriptor, _READ_BYTES)
+      self.ended = not data
+      yield Chunk(Stream(self.name), data)
+
+  def close(self) -> None:
+    """The descriptor stays its owner's."""
+
+
+class TcpSource:
+  """Listens, since `log_to_server` and livestreamcsi connect out.
+
+  A second sender stays connected, as neither tool would try again.
+  """
+
+  ended = False
+
+  def __init__(self, address: Address) -> None:
+    self._listener, address = address.listen("--source")
+    self.name = str(address)
+    self._streams: dict[socket.socket, Stream] = {}  # Oldest first.
+    self._heard: dict[socket.socket, float] = {}
+    self._accepted = 0
+
+  def read(self, timeout: float) -> Iterator[Chunk]:
+    ready, _, _ = select.select([*self._streams, self._listener], [], [], timeout)
+    for connection in ready:
+      if connection is self._listener:
+        yield from self._accept()
+      else:
+        yield from self._receive(connection)
+
+  def _accept(self) -> Iterator[Chunk]:
+    try:
+      connection, (host, *_) = self._listener.accept()
+    except (BlockingIOError, ConnectionError):  # It has left already.
+      return
+    if len(self._streams) == _MOST_CONNECTIONS:
+      yield self._hang_up(min(self._streams, key=self._heard.__getitem__))
+    connection.setblocking(False)
+    self._accepted += 1
+    self._streams[connection] = Stream(f"the sender at {host}", self._accepted)
+    self._heard[connection] = 0.0
+
+  def _receive(self, connection: socket.socket) -> Iterator[Chunk]:
+    """Reads on for a while, so that a sender's end comes before its return."""
+    for _ in range(16):
+      try:
+        data = connection.recv(_READ_BYTES)
+      except BlockingIOError:
+        return
+      except OSError:
+        data = b""
+      if not data:
+        yield self._hang_up(connection)
+        return
+      self._heard[connection] = time.monotonic()
+      yield Chunk(self._streams[connection], data)
+
+  def _hang_up(self, connection: socket.socket) -> Chunk:
+    connection.close()
+    del self._heard[connection]
+    return Chunk(self._streams.pop(connection), b"")
+
+  def close(self) -> None:
+    for connection in (*self._streams, self._listener):
+      connection.close()
+
+
+class UdpSource:
+  """Takes one record or row of any radio in each datagram."""
+
+  ended = False
+
+  def __init__(self, address: Address) -> None:
+    self._socket, address = address.listen("--source")
+    self.name = str(address)
+    self._known: list[Stream] = []  # The last heard comes first.
+    with contextlib.suppress(OSError):  # Some systems refuse what Linux would cap.
+      self._socket.setsockopt(
+        socket.SOL_SOCKET, socket.SO_RCVBUF, _DATAGRAM_BUFFER_BYTES
+      )
+
+  def read(self, timeout: float) -> Iterator[Chunk]:
+    select.select([self._socket], [], [], timeout)
+    for _ in range(256):
+      try:
+        datagram, (host, port, *_) = self._socket.recvfrom(_READ_BYTES - 1)
+      except BlockingIOError:
+        return
+      if datagram:
+        stream = Stream(f"the sender at {host}", port)
+        yield Chunk(stream, as_in_a_log(datagram, first=stream not in self._known))
+        self._known = [stream, *(s for s in self._known if s != stream)][
+          :_MOST_CONNECTIONS
+        ]
+
+  def close(self) -> None:
+    self._socket.close()

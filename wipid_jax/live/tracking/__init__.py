@@ -1,0 +1,1 @@
+"""From packets to a steady answer, and the changes that the page asks for."""

@@ -1,0 +1,122 @@
+"""The one stream that is being judged, from its first packet until it stops."""
+
+import collections
+
+import numpy as np
+
+from wipid_jax.capture import Capture, concatenate
+from wipid_jax.data import MAX_GAP_S
+from wipid_jax.identity.matching import Answer, Matcher
+from wipid_jax.identity.visit import STEPS_PER_WINDOW, Visit
+from wipid_jax.live.sources.senders import Delivery
+from wipid_jax.live.sources.streams import Stream
+from wipid_jax.live.tracking.events import Decision, Presence, State
+from wipid_jax.live.tracking.steady import Steady
+from wipid_jax.live.tracking.windower import Window, Windower
+
+_RATE_SPAN_S = 2.0
+CORRECTION_S, _MOST_RECENT_WINDOWS = 10.0, 10
+
+
+class FollowedSender:
+  """A new sender gets a new one, so neither packets nor verdicts carry over.
+
+  Attributes:
+    heard: When its last packet arrived, by `time.monotonic`.
+    decision: The one that stands, if any.
+    refusal: Why the model cannot judge its latest packets, if it cannot.
+  """
+
+  def __init__(self, stream: Stream, length: int, heard: float) -> None:
+    self.stream, self.heard = stream, heard
+    self.windower = Windower(length)
+    self.decision: Decision | None = None
+    self.refusal: str | None = None
+    self.had_window = False
+    self._steady, self._visit = Steady[Presence](), Visit()
+    self._judged: Window | None = None
+    self._recent = collections.deque[Window]()  # Since the shown verdict began.
+    self._counts: collections.deque[tuple[float, int]] = collections.deque()
+
+  @property
+  def rate_hz(self) -> float:
+    """At which packets have arrived lately; 0 until that can be told."""
+    if not self._counts:
+      return 0.0
+    (began, before), (ended, after) = self._counts[0], self._counts[-1]
+    return (after - before) / (ended - began) if ended > began else 0.0
+
+  def count(self, delivery: Delivery) -> None:
+    """For the rate, which packets that are refused have too."""
+    if not delivery.old and len(delivery.packets):
+      total = len(delivery.packets) + (self._counts[-1][1] if self._counts else 0)
+      self._counts.append((float(delivery.arrived[-1]), total))
+    while len(self._counts) > 2 and self._counts[1][0] < self.heard - _RATE_SPAN_S:
+      self._counts.popleft()
+
+  def add(self, delivery: Delivery) -> list[Window]:
+    """The windows that a delivery completes."""
+    windows = self.windower.add(delivery.packets)
+    self.had_window |= bool(windows)
+    return windows
+
+  def restart(self, length: int) -> None:
+    """For another model or gallery, whose windows have `length` packets."""
+    self.withdraw()
+    self.refusal = None
+    if length != self.windower.length:
+      self.windower = Windower(length)
+
+  def settle(
+    self, window: Window, embedding: np.ndarray, answer: Answer, matcher: Matcher
+  ) -> Presence:
+    """What to show, now that a window with this embedding `[D]` has its answer."""
+    if self._judged and self._judged.stretch != window.stretch:
+      self.withdraw()
+    self._judged, self.refusal = window, None
+    if matcher.closed_set or not answer.has_signal:
+      verdict = Presence.of(answer)
+    elif (centroid := self._visit.add(matcher, embedding)) is None:
+      verdict = Presence(State.UNKNOWN)
+    else:
+      name = matcher.gallery.names[centroid]
+      verdict = Presence(State.EMPTY if name is None else State.NAMED, name)
+    before, shown = self._steady.shown, self._steady.update(window.step, verdict)
+    if shown != before:
+      self._recent.clear()
+    self._remember(window)
+    return shown
+
+  def _remember(self, window: Window) -> None:
+    recent, now = self._recent, window.packets.time[-1]
+    if not recent or window.step - recent[-1].step >= STEPS_PER_WINDOW:
+      recent.append(window)
+    # Without a clock, the count alone sets the bound.
+    while len(recent) > _MOST_RECENT_WINDOWS or (
+      len(recent) > 1 and now - recent[0].packets.time[0] > CORRECTION_S
+    ):
+      recent.popleft()
+
+  @property
+  def last_seconds(self) -> Capture:
+    """The latest packets for which the shown verdict has stood, in memory only."""
+    return concatenate(window.packets for window in self._recent)
+
+  def refuse(self, reason: str) -> None:
+    self.withdraw()
+    self.refusal = reason
+
+  def withdraw(self) -> None:
+    """Drops the verdict. The next window starts afresh."""
+    self.decision, self._judged = None, None
+    self._steady, self._visit = Steady(), Visit()
+    self._recent.clear()
+
+  def withdraw_if_outdated(self) -> None:
+    """After a gap, or when packets have slowed to a trickle that fills no window."""
+    stretch, judged = self.windower.current, self._judged
+    if stretch and judged:
+      age = stretch.held.time[-1] - judged.packets.time[-1]
+      lifetime = max(np.ptp(judged.packets.time), MAX_GAP_S)
+      if stretch.number != judged.stretch or age > lifetime:
+        self.withdraw()

@@ -1,0 +1,46 @@
+"""Appends each visit that `live` shows to a CSV file."""
+
+import dataclasses
+import datetime
+from pathlib import Path
+
+from wipid_jax.base import storage
+from wipid_jax.base.errors import WipidError
+from wipid_jax.base.wording import as_csv
+from wipid_jax.live.tracking.events import Decision, Event, Pause, Stay
+
+_HEADER = as_csv([("start", "end", "state", "person")])
+
+
+class VisitLog:
+  """A visit is written when it ends, or at `close`."""
+
+  def __init__(self, path: Path) -> None:
+    storage.require_unreserved(path)
+    self._path = path
+    self._stay: Stay | None = None
+    if not (path.exists() and path.stat().st_size):
+      self._append(_HEADER)
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+      if file.readline(99).strip() != _HEADER.strip():
+        raise WipidError(f"{path} holds something else than visits. Name another file.")
+
+  def __call__(self, event: Event) -> None:
+    if isinstance(event, Decision):
+      if self._stay and self._stay.verdict != event.shown:
+        self.close()
+      begun = self._stay or Stay(event.shown, event.time, event.time)
+      self._stay = dataclasses.replace(begun, end=event.time)
+    elif isinstance(event, Pause):
+      self.close()
+
+  def close(self) -> None:
+    if stay := self._stay:
+      moments = map(datetime.datetime.fromtimestamp, (stay.start, stay.end))
+      times = [each.astimezone().isoformat(timespec="seconds") for each in moments]
+      self._append(as_csv([(*times, stay.verdict.state, stay.verdict.person)]))
+    self._stay = None
+
+  def _append(self, text: str) -> None:
+    with open(self._path, "ab", opener=storage.private_opener) as file:
+      file.write(text.encode(errors="replace"))

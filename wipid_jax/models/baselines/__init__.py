@@ -1,0 +1,1 @@
+"""What the paper compares with: other networks, and the gait systems."""

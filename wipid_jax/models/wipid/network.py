@@ -1,0 +1,77 @@
+"""The paper's network (Fig. 3)."""
+
+import jax
+import jax.numpy as jnp
+from flax import linen as nn
+
+from wipid_jax.batch import Outputs
+from wipid_jax.config import ModelConfig
+from wipid_jax.models import products
+from wipid_jax.models.heads import head_of
+from wipid_jax.models.layers import channels_last, std_pool
+from wipid_jax.models.network import SOWN
+from wipid_jax.models.wipid.autoencoder import Autoencoder
+from wipid_jax.models.wipid.blocks import PWConv, Stage
+
+
+class WiPIDEncoder(nn.Module):
+  """Maps `[B, T, C]` to an embedding `[B, D]`, and sows the reconstruction."""
+
+  config: ModelConfig = ModelConfig()
+
+  def __call__(self, x: jax.Array, *, train: bool) -> jax.Array:
+    embedding, reconstruction = self.encode(x, train=train)
+    if reconstruction is not None:
+      self.sow(SOWN, "reconstruction", reconstruction)
+    return embedding
+
+  @nn.compact
+  def encode(self, x: jax.Array, *, train: bool) -> tuple[jax.Array, jax.Array | None]:
+    """The embedding, and the autoencoder's version of `x` if there is one."""
+    config = self.config
+    with products.computing_in(config.dtype, train=train) as dtype:
+      x, reconstruction = self._features(x.astype(dtype), train)
+    if config.head == "linear":
+      return x.mean(axis=1), reconstruction
+    # Cosines need an embedding that is centred.
+    pooled = jnp.concatenate([x.mean(axis=1), std_pool(x)], axis=-1)
+    projected = nn.Dense(config.embedding_width, use_bias=False, name="project")(pooled)
+    centre = nn.BatchNorm(
+      not train, momentum=0.9, use_bias=False, use_scale=False, name="norm"
+    )
+    return centre(projected), reconstruction
+
+  @nn.nowrap
+  def _features(self, x: jax.Array, train: bool) -> tuple[jax.Array, jax.Array | None]:
+    """The last stage's output `[B, T', C']` and the reconstruction, in float32."""
+    config, reconstruction = self.config, None
+    if config.autoencoder != "none":
+      y = Autoencoder(config.autoencoder_widths, name="autoencoder")(x, train=train)
+      reconstruction = y.astype(jnp.float32)
+      if config.autoencoder == "residual":
+        gate = self.param("autoencoder_gate", nn.initializers.zeros, (x.shape[-1],))
+        y = x + gate.astype(x.dtype) * y
+      x = y
+
+    x = PWConv(config.width, name="pwconv")(x, train=train)
+    for index in range(config.stages):
+      width = config.stage_widths[min(index, len(config.stage_widths) - 1)]
+      x = Stage(width, config.fusion_pool, name=f"stage{index + 1}")(x, train=train)
+    return x.astype(jnp.float32), reconstruction
+
+
+class WiPID(nn.Module):
+  """Maps scaled amplitudes `[B, A, S, T]` to logits, embedding and reconstruction."""
+
+  num_people: int
+  config: ModelConfig = ModelConfig()
+
+  @nn.compact
+  def __call__(self, windows: jax.Array, *, train: bool) -> Outputs:
+    encoder = WiPIDEncoder(self.config)
+    nn.share_scope(self, encoder)
+    embedding, reconstruction = encoder.encode(channels_last(windows), train=train)
+    if reconstruction is not None:
+      reconstruction = reconstruction.swapaxes(1, 2).reshape(windows.shape)
+    head = head_of(self.config.head, self.num_people).clone(parent=self, name="head")
+    return Outputs(head(embedding), embedding, reconstruction)

@@ -1,0 +1,1 @@
+"""The run folder: its files, and the formats of earlier releases."""

@@ -1,0 +1,19 @@
+"""The name of everything in a run's folder."""
+
+VERSION = 3  # Of a run.
+
+MANIFEST = "run.json"
+LOCK = ".wipid-lock"
+CHECKPOINTS = "checkpoints"
+TENSORBOARD = "tensorboard"
+CROSS_FITTING = "calibration"  # It is deleted at the end.
+MODEL = "model"  # It appears whole, at the end.
+
+# Inside `MODEL`.
+MODEL_DOCUMENT = "model.json"
+WEIGHTS = "weights.npz"
+PEOPLE = "people.npz"
+BASELINE = "baseline.npz"
+HISTORY = "history.json"
+SEEN = "seen.npy"
+IMPOSTORS = "impostors.npz"  # In formats 1 and 2 only.
