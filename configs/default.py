@@ -33,5 +33,5 @@ def get_config() -> ConfigDict:
   config.train.margin = 0.25
   config.train.household_margin = 0.7
   config.train.keep = "last"
-  config.calibration.folds = 4  # Only where the statistics are left out.
+  config.calibration.folds = 4  # Only where one of its two paths is left out.
   return config

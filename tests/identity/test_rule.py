@@ -104,14 +104,15 @@ def test_a_fitted_openness_lets_the_default_share_of_strangers_pass():
   )
 
 
-def test_only_a_model_without_whitened_statistics_is_cross_fitted(
+def test_enough_people_are_cross_fitted_unless_the_model_is_a_blend(
   linear_run, tiny_run, simulated_data, tmp_path
 ):
-  config = wipid_jax.load_config("default", {"model.statistics": 1.0})
-  whitened = wipid_jax.train(wipid_jax.Dataset.open(simulated_data), tmp_path, config)
+  quick = {"model.stages": 0, "train.epochs": 1, "train.epoch_windows": 0}
+  config = wipid_jax.load_config("small", quick)
+  blend = wipid_jax.train(wipid_jax.Dataset.open(simulated_data), tmp_path, config)
   many, few = (wipid_jax.load(run).calibration for run in (linear_run, tiny_run))
   assert (many.strangers, few.strangers, few.openness) == (8, 0, 0)
-  assert (whitened.calibration.strangers, whitened.calibration.openness) == (0, 0.9)
+  assert (blend.calibration.strangers, blend.calibration.openness) == (0, 1)
   assert '"window_noise"' in (tmp_path / "model" / "model.json").read_text()
 
 

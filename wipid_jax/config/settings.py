@@ -219,8 +219,8 @@ class CalibrationConfig(_Section):
 
   folds: int = _setting(
     2,
-    "For a model without whitened statistics: train so many times more, each without "
-    "one group of the people, to see how they score as strangers. 1 skips that.",
+    "Unless a network is blended with statistics: train so many times more, each "
+    "without one group of the people, to see how they score as strangers. 1 skips it.",
     1,
   )
 

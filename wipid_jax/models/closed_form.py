@@ -123,7 +123,7 @@ class Whitened(ClosedForm):
   people, every direction is one's or the other's.
   """
 
-  openness, overlap = 0.9, 4
+  openness, overlap = 1.0, 4
 
   def summarise(self, x: jax.Array) -> jax.Array:
     return robust_mean_and_deviation(x)

@@ -78,16 +78,14 @@ class Model:
     )
 
   @property
-  def is_whitened(self) -> bool:
-    """Whether whitened statistics make up half of the embedding or more."""
-    return isinstance(self.closed_form, closed_form.Whitened) and self.share >= 0.5
+  def openness(self) -> float:
+    """As `ClosedForm.openness`. A network has none."""
+    return self.closed_form.openness if self.closed_form and self.share >= 0.5 else 0.0
 
   @property
-  def openness(self) -> float:
-    """As `ClosedForm.openness`: 1 for a blend such as `default`, 0 for a network."""
-    if self.closed_form and not self.network:
-      return self.closed_form.openness
-    return float(self.is_whitened)
+  def needs_cross_fitting(self) -> bool:
+    """False for a blend such as `default`, for which the rule's constants were chosen."""
+    return not (self.network and self.openness)
 
   def apply(self, variables: Variables, batch: Batch) -> Outputs:
     """Pure."""

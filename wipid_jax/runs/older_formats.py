@@ -60,13 +60,13 @@ def convert_calibration(
   calibration = rule.calibrate(gallery, model.openness)
   with storage.opened_arrays(folder / files.IMPOSTORS) as arrays:
     if about["version"] == 2:
-      if model.is_whitened or "arr_0" not in arrays:
+      if not model.needs_cross_fitting or "arr_0" not in arrays:
         return calibration
       # Its strangers' distances are in nearly the same scale as today's.
       return rule.fit_openness(calibration, arrays["arr_0"], stored["strangers"])
     calibration = dataclasses.replace(calibration, separation=_SEPARATION_OF_VERSION_1)
     if not stored["unseen"]:  # Its `lda` kept only what parts its own people.
-      return dataclasses.replace(calibration, openness=float(model.is_whitened))
+      return dataclasses.replace(calibration, openness=float(model.openness == 1))
     distances = 1 - arrays["1"]
     scale = distances.mean() / _SEPARATION_OF_VERSION_1
     return rule.fit_openness(calibration, distances / scale, stored["people"])

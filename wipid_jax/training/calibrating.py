@@ -72,14 +72,14 @@ def calibrate(
 ) -> tuple[Gallery, rule.Calibration]:
   """The people and the calibration of the model that `job` gave.
 
-  The rule holds as it is for whitened statistics. Another model may take strangers for
-  its people, so it is cross-fitted: each group of people is left out in turn, and
+  The rule holds as it is for a blend. Another model may take more strangers for its
+  people, so it is cross-fitted: each group of people is left out in turn, and
   scored. The checkpoints of those trainings go into `folder`.
   """
   gallery = _RunEmbeddings(job, variables).gallery()
   calibration, people = rule.calibrate(gallery, job.model.openness), len(gallery.people)
   count = min(job.config.calibration.folds, people)
-  if job.model.is_whitened or count == 1 or people < FEWEST_TO_CROSS_FIT:
+  if not job.model.needs_cross_fitting or count == 1 or people < FEWEST_TO_CROSS_FIT:
     return gallery, calibration
   group = np.random.default_rng(job.seed).permutation(people) % count
   scaled_distances = [
