@@ -60,7 +60,8 @@ def test_a_bad_file_is_named_with_its_fault(tmp_path, source, message):
 
 @pytest.mark.parametrize(("people", "margin"), [(2, 0.7), (5, 0.7), (6, 0.25)])
 def test_a_household_gets_the_wider_margin(people, margin):
-  assert Model.of(load_config("default"), people).network.head.margin == margin
+  config = resolve(load_config("default"), people)
+  assert Model.of(config, people).network.head.margin == margin
 
 
 def test_a_typed_setting_is_obeyed_and_a_recipes_own_gives_way():

@@ -40,7 +40,7 @@ class Own:
       return cls.of(value)
     if callable(value) and "learning_rate" in inspect.signature(value).parameters:
       raise WipidError("Give the optimiser with its rate, as in optax.adam(1e-3).")
-    checksum = zlib.crc32(repr(list(_ingredients(value, 8))).encode())
+    checksum = zlib.crc32(repr(list(_ingredients(value))).encode())
     return cls(f"{cls.of(value).name} {checksum:08x}", value)
 
   @property
@@ -56,7 +56,7 @@ class Own:
     return self.value(*arguments)
 
 
-def _ingredients(value: Any, depth: int) -> Iterator[Any]:
+def _ingredients(value: Any, outer: tuple[int, ...] = ()) -> Iterator[Any]:
   """The names and numbers in functions, and in what they refer to."""
   inner: Iterable[Any] = ()
   if isinstance(value, int | float):
@@ -76,5 +76,6 @@ def _ingredients(value: Any, depth: int) -> Iterator[Any]:
       code = value.__code__
       yield code.co_names
       inner += [code.co_consts, *map(value.__globals__.get, code.co_names)]
-  for each in inner if depth else ():
-    yield from _ingredients(each, depth - 1)
+  if id(value) not in outer:  # A function may refer to itself.
+    for each in inner:
+      yield from _ingredients(each, (*outer, id(value)))

@@ -147,7 +147,7 @@ def evaluate(
     false_accept_rate: For the threshold.
 
   Returns:
-    Each window's outputs, and the figures. Its `to_json` has what `--json` prints.
+    Each window's outputs, and the figures. Its `to_json` gives them as a dict.
   """
   identifier = workdir if isinstance(workdir, Identifier) else load(workdir)
   matcher, people = identifier.matcher(gallery, false_accept_rate), identifier.people

@@ -84,7 +84,7 @@ class Model:
 
   @property
   def needs_cross_fitting(self) -> bool:
-    """False for a blend such as `default`, for which the rule's constants were chosen."""
+    """False for a blend such as `default`, on which the rule was chosen."""
     return not (self.network and self.openness)
 
   def apply(self, variables: Variables, batch: Batch) -> Outputs:
