@@ -3,13 +3,21 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint types
+.PHONY: demo test test-newest lint types
 
 demo: $(VENV)/.installed
 	$(BIN)/wipid demo
 
 test: lint types
 	$(BIN)/pytest --numprocesses=2 --dist=loadfile
+
+# The main path on the newest JAX and Orbax. Python 3.11 and the onnx extra hold both back.
+NEWEST_PYTHON ?= python3.13
+test-newest:
+	$(NEWEST_PYTHON) -m venv $(VENV)-newest
+	$(VENV)-newest/bin/pip install --quiet --upgrade --upgrade-strategy=eager --editable . pytest pytest-xdist tensorboard
+	$(VENV)-newest/bin/pytest --numprocesses=2 --dist=loadfile \
+	  tests/test_library.py tests/training/test_resume.py tests/identity/test_commands.py tests/released
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from wipid_jax.base.errors import WipidError
+from wipid_jax.base.wording import counted
 from wipid_jax.capture.clock import BREAK_S
 
 _PER_PACKET = ("amplitude", "csi", "time", "present", "bandwidth", "streams", "sender")
@@ -51,10 +52,10 @@ class Tally(dict[str, Skipped]):
 
 
 def _phrase(reason: str, amount: Skipped) -> str:
-  size = f"{amount.bytes:,} byte{'s' * (amount.bytes != 1)}"
+  size = counted(amount.bytes, "byte")
   if not amount.packets:
     return f"{size} {reason}"
-  records = f"{amount.packets:,} record{'s' * (amount.packets != 1)} {reason}"
+  records = f"{counted(amount.packets, 'record')} {reason}"
   return f"{records} ({size})" if amount.bytes else records
 
 

@@ -66,9 +66,9 @@ def reading(values: flags.FlagValues) -> ReadOptions:
 
 def define_run(values: flags.FlagValues, *, required: bool = True) -> None:
   """Adds what `load_run` reads."""
-  about = "The folder of a finished run." + " A gallery works without one too." * (
-    not required
-  )
+  about = "The folder of a finished run."
+  if not required:
+    about += " A gallery works without one too."
   flags.DEFINE_string("workdir", None, about, required=required, flag_values=values)
   about = "For a run with parts of your own: the config file that names them."
   flags.DEFINE_string("config", None, about, flag_values=values)

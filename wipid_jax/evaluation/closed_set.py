@@ -41,7 +41,7 @@ class Sample:
 
   def interval(self, values: np.ndarray, lowest: float = 0) -> Interval | None:
     """For the mean of `[N]` or `[R, N]`, over other people, new sessions and seeds."""
-    clusters = [self.person, *[self.session] * self.new_sessions]
+    clusters = [self.person, self.session] if self.new_sessions else [self.person]
     return metrics.cluster_interval(values, clusters, lowest)
 
   def beats(self, hit: np.ndarray, chance: float) -> bool:
@@ -100,7 +100,7 @@ def score_closed_set(
   )
   counts, present = confusion_matrix(*pairs, labels=labels), np.unique(truth)
   precision, recall, f1, _ = precision_recall_fscore_support(
-    *pairs, labels=labels, zero_division=0
+    *pairs, labels=labels, average=None, zero_division=0
   )
   each = {"precision": precision, "recall": recall, "f1": f1}
   wrong = counts * (1 - np.eye(len(people), dtype=int))

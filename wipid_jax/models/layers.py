@@ -12,7 +12,6 @@ from flax.typing import Initializer
 from wipid_jax.models import products
 
 _LECUN = nn.initializers.lecun_normal()
-_MOMENTUM = 0.9
 # The last layer of a residual branch starts at zero, so that a deep network starts as a
 # shallow one. Otherwise it learns slowly at the paper's rate, and overfits.
 SILENT = nn.initializers.zeros
@@ -54,31 +53,6 @@ class DepthwiseConv(nn.Module):
     return products.depthwise(x, kernel.astype(x.dtype))
 
 
-class BatchNorm(nn.Module):
-  """As one multiplication and one addition, whose gradient takes half as many sums.
-
-  Its statistics stay in float32.
-  """
-
-  scale_init: Initializer = nn.initializers.ones
-
-  @nn.compact
-  def __call__(self, x: jax.Array, *, train: bool) -> jax.Array:
-    shape, axes, wide = x.shape[-1:], tuple(range(x.ndim - 1)), x.astype(jnp.float32)
-    usual_mean = self.variable("batch_stats", "mean", jnp.zeros, shape)
-    usual_var = self.variable("batch_stats", "var", jnp.ones, shape)
-    mean, var = usual_mean.value, usual_var.value
-    if train:
-      mean = wide.mean(axes)
-      var = jnp.maximum(jnp.square(wide).mean(axes) - mean**2, 0)
-    if train and not self.is_initializing():
-      usual_mean.value = _MOMENTUM * usual_mean.value + (1 - _MOMENTUM) * mean
-      usual_var.value = _MOMENTUM * usual_var.value + (1 - _MOMENTUM) * var
-    scale = self.param("scale", self.scale_init, shape) * jax.lax.rsqrt(var + 1e-5)
-    shift = self.param("bias", nn.initializers.zeros, shape) - mean * scale
-    return (wide * scale + shift).astype(x.dtype)
-
-
 def dense(
   x: jax.Array,
   features: int,
@@ -96,8 +70,10 @@ def dense(
 def batch_norm(
   x: jax.Array, name: str, *, train: bool, init: Initializer = nn.initializers.ones
 ) -> jax.Array:
-  """A BatchNorm inside the calling module."""
-  return BatchNorm(init, name=name)(x, train=train)
+  """A BatchNorm inside the calling module. Its statistics stay in float32."""
+  return nn.BatchNorm(
+    not train, momentum=0.9, dtype=x.dtype, scale_init=init, name=name
+  )(x)
 
 
 def std_pool(x: jax.Array, epsilon: float = 1e-5) -> jax.Array:

@@ -137,9 +137,9 @@ def _trace_frontend(frontend: FrontEnd, batch: Batch) -> tuple[Any, Any]:
   except WipidError:
     raise
   except Exception as error:  # It is the user's own code, and may raise anything.
-    hint = " Its `csi` is None unless the data has `complex=True`." * (
-      batch.csi is None
-    )
+    hint = ""
+    if batch.csi is None:
+      hint = " Its `csi` is None unless the data has `complex=True`."
     raise WipidError(
       f"{wanted} under jit, but this one raises {error!r}.{hint}"
     ) from error

@@ -36,7 +36,9 @@ class Lines:
 
   def split(self, chunk: bytes, *, final: bool = False) -> tuple[list[str], Tally]:
     """The lines that `chunk` completes, and what was cut from them."""
-    text = self._held + self._decoder.decode(chunk, final) + "\n" * final
+    text = self._held + self._decoder.decode(chunk, final)
+    if final:
+      text += "\n"
     lines, skipped = text.replace("\r", "\n").split("\n"), Tally()
     if max(map(len, lines)) > self._longest:
       skipped.add(DAMAGED, size=sum(max(len(n) - self._longest, 0) for n in lines))
