@@ -40,12 +40,10 @@ class Reaches(NamedTuple):
 
   Attributes:
     own: Of the gallery's people; infinite where someone else is nearer.
-    mistaken: The same where someone else is nearer, and otherwise infinite.
     strangers: Of everyone else.
   """
 
   own: np.ndarray
-  mistaken: np.ndarray
   strangers: np.ndarray
 
 
@@ -93,7 +91,6 @@ def find_reaches(matcher, visits, *, whole):
   is_right = np.array(matcher.gallery.names)[nearest] == person
   return Reaches(
     np.where(is_right, reach, np.inf)[is_own],
-    np.where(is_right, np.inf, reach)[is_own],
     reach[~is_own],
   )
 

@@ -50,10 +50,8 @@ class Tracker:
   ) -> None:
     """With `every_window` it skips none, however late or old: for recorded input."""
     self._watched, self._report = watched, report
-    self._senders, self.page_requests = (
-      Senders(watched.reading),
-      PageRequests(watched, self._note_change),
-    )
+    self._senders = Senders(watched.reading)
+    self.page_requests = PageRequests(watched, self._note_change)
     self._entries = watched.gallery.entries
     self._silence_s, self._every_window, self._clock = silence_s, every_window, clock
     self._sender: FollowedSender | None = None
