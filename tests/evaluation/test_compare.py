@@ -42,7 +42,10 @@ def test_every_window_is_written_and_a_repeat_trains_nothing(wipid, tiny_run, tm
   frozen = f"{TINY}:train.learning_rate=0:train.epochs=1"
   command = "compare", f"--data={tmp_path / 'data'}", f"--workdir={out}", "--seeds=2"
   command += "--recipe=lda", f"--recipe={frozen}", "--json"
-  linear, network = printed = wipid(*command).json
+  finished = wipid(*command)
+  assert f"Report: {out / 'report.html'}" in finished.err
+  assert (out / "report.html").is_file()
+  linear, network = printed = finished.json
   assert [(row["folds"], row["seeds"]) for row in printed] == [(2, 1), (2, 2)]
   assert linear["accuracy"] == 1 > network["accuracy"]
 

@@ -78,4 +78,4 @@ def run(values: flags.FlagValues, paths: Sequence[str]) -> None:
       ],
       comparison.notes,
     )
-  print(f"Report: {Path(values.workdir, 'page.html')}", file=sys.stderr)
+  print(f"Report: {Path(values.workdir, 'report.html')}", file=sys.stderr)

@@ -24,7 +24,7 @@ def define(values: flags.FlagValues) -> None:
   common.define_matching(values)
   for name, about in {
     "data": "The run's dataset if it has moved, or another dataset to test on.",
-    "report": "A new HTML file to write. By default page.html in the run's folder, "
+    "report": "A new HTML file to write. By default report.html in the run's folder, "
     "or report-*.html there for another dataset, gallery or rate.",
   }.items():
     flags.DEFINE_string(name, None, about, flag_values=values)
