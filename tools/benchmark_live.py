@@ -31,7 +31,8 @@ from wipid_jax import Dataset, load_config
 from wipid_jax.capture.radios.intel.records import HEADER
 from wipid_jax.data.simulate import simulate_log
 from wipid_jax.live import replay
-from wipid_jax.runs import weights
+from wipid_jax.runs import files
+from wipid_jax.runs.model_folder import write_model
 
 RATES = flags.DEFINE_list("rates", "500,5000", "Packets a second, a row for each.")
 SECONDS = flags.DEFINE_integer("seconds", 60, "How long to send at each rate.", 5)
@@ -44,8 +45,8 @@ def write_run(folder: Path) -> None:
   """Its dataset names no radio and no rate, so that it refuses none."""
   csi = np.random.default_rng(0).uniform(1, 30, (2 * PEOPLE, 3, 30, WINDOW))
   dataset = Dataset.from_arrays(csi, np.arange(len(csi)) % PEOPLE)
-  (folder / weights.MODEL).mkdir()
-  untrained(load_config(CONFIG.value), dataset).write(folder / weights.MODEL)
+  (folder / files.MODEL).mkdir()
+  write_model(untrained(load_config(CONFIG.value), dataset), folder / files.MODEL)
 
 
 def packets(rate: int) -> Iterator[tuple[float, bytes]]:
