@@ -37,8 +37,9 @@ def test_blocks_give_the_answer_of_the_whole(identifier, piece, gaps):
   pieces = [piece] * 20 if gaps else list(following(piece, 20))
   assert len(list(streaming.blocks(pieces, WINDOW))) > 3
   found = judge_capture(identifier.embedder, pieces, identifier.matcher(), name="log")
+  windows = identifier.windows(concatenate(pieces))
   whole = judge_windows(
-    identifier.embedder, identifier.windows(concatenate(pieces)), identifier.matcher()
+    identifier.embedder, windows, identifier.embed(windows), identifier.matcher()
   )
   assert (found.person, found.windows) == (whole.person, whole.windows)
   np.testing.assert_allclose(

@@ -78,9 +78,14 @@ def run(values: flags.FlagValues, paths: Sequence[str]) -> None:
   if repeats := len(paths) - sum(len(each.files) for each in added):
     who = describe_entry(name)
     common.note(f"Passed over {counted(repeats, 'capture')} that {who} has already.")
-  if gallery.people and (caveat := model.matcher(gallery).caveat):
-    common.note(caveat)
-  if gallery.people and added:
+  if not gallery.people:
+    return
+  matcher = model.matcher(gallery)
+  if matcher.caveat:
+    common.note(matcher.caveat)
+  if added:
+    if advice := matcher.describe_look_alikes(added[-1].name):
+      common.note(advice)
     for doubt in _find_mix_ups(model, before, gallery, values.gallery):
       common.note(doubt)
 
@@ -91,8 +96,6 @@ def _find_mix_ups(
   """Signs that the last enrolment of `after` is someone else's."""
   added = after.enrolments[-1]
   who = describe_entry(added.name)
-  if advice := model.matcher(after).describe_look_alikes(added.name):
-    yield advice
   if namesakes := name_some(after.namesakes(added.name)):
     yield f"{who} and {namesakes} count as different people."
   if added.name in before.people:

@@ -1,4 +1,4 @@
-"""Enrols captures in any gallery. Only this file asks whether there is a run."""
+"""Enrols captures in any gallery, with a run or without one."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path

@@ -56,20 +56,13 @@ def _cut_blocks(
 
 
 def judge_windows(
-  embedder: Embedder,
-  windows: Input,
-  matcher: Matcher,
-  claim: str | None = None,
-  embeddings: np.ndarray | None = None,
+  embedder: Embedder, windows: Input, embeddings: np.ndarray, matcher: Matcher
 ) -> Answer:
-  """The matcher's answer, but no name for windows that hold no signal.
+  """The answer for `embeddings` `[B, D]`, but no name if `windows` hold no signal.
 
   What a model makes of input unlike any that it has met is anyone's guess.
   """
-  answer = matcher.answer(
-    embedder.embed(windows) if embeddings is None else embeddings, claim
-  )
-  return answer.without_signal(
+  return matcher.answer(embeddings).without_signal(
     lack_of_signal(embedder.requirements.as_batch(windows).amplitude)
   )
 

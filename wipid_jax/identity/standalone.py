@@ -43,7 +43,7 @@ class _MeanProfile(closed_form.ClosedForm):
     return closed_form.robust_mean_and_deviation(x)[:, : x.shape[2]]
 
   def classify(self, fitted: Arrays, features: jax.Array) -> Outputs:
-    if not fitted:  # Nobody is enrolled yet.
+    if not fitted:  # As `model_for` builds it, it only embeds.
       return Outputs(features[:, :0], features)
     whitening = Whitening(*(fitted[field] for field in Whitening._fields))
     with jax.default_matmul_precision("highest"):

@@ -80,9 +80,7 @@ def _verdicts(
         continue
       embeddings = identifier.embed(jax.tree.map(lambda *x: np.concatenate(x), *cuts))
       for window, cut, embedding in zip(windows, cuts, embeddings, strict=True):
-        answer = judge_windows(
-          identifier.embedder, cut, matcher, embeddings=embedding[None]
-        )
+        answer = judge_windows(identifier.embedder, cut, embedding[None], matcher)
         yield (
           window,
           Presence.of(answer),
