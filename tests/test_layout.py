@@ -62,7 +62,7 @@ def test_every_package_has_its_place():
 def test_a_package_imports_only_those_before_it(name):
   used = {package(other) for m in MODULES if package(m) == name for other in imports(m)}
   allowed = set(ORDER[: ORDER.index(name) + 1]) - NEVER_IMPORTS.get(name, set())
-  assert used <= allowed | ({""} if name == "cli" else set())  # For `__version__`.
+  assert used <= allowed
 
 
 def test_a_block_of_the_network_loads_no_reader_and_no_data():

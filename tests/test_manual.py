@@ -36,7 +36,13 @@ def test_the_site_builds_strictly_and_documents_every_public_name(tmp_path):
   page = (tmp_path / "reference.html").read_text()
   names = {*wipid_jax.__all__, *(f"models.{n}" for n in wipid_jax.models.__all__)}
   lacking = {name for name in names if f'id="wipid_jax.{name}"' not in page}
-  assert lacking == {"models", "models.Model", "models.Variables", "models.WiPID"}
+  assert lacking == {
+    "__version__",
+    "models",
+    "models.Model",
+    "models.Variables",
+    "models.WiPID",
+  }
 
 
 @pytest.mark.slow

@@ -1,6 +1,7 @@
 from . import models as models
 from .base.errors import WipidError as WipidError
 from .base.memory import tune_memory as tune_memory
+from .base.version import __version__ as __version__
 from .batch import Batch as Batch
 from .batch import Labels as Labels
 from .batch import Outputs as Outputs
@@ -34,5 +35,3 @@ from .training.step import train_step as train_step
 from .training.train import train as train
 from .training.trained import RunIdentifier as RunIdentifier
 from .training.trained import load as load
-
-__version__: str

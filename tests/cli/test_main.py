@@ -33,9 +33,8 @@ def test_a_mistake_gets_a_plain_message(wipid, command, message):
 
 
 def test_the_version_is_that_of_the_newest_entry_of_the_changelog(wipid):
-  newest = re.findall(r"^## (\S+)", (ROOT / "CHANGELOG.md").read_text(), re.MULTILINE)[
-    0
-  ]
+  changelog = (ROOT / "CHANGELOG.md").read_text()
+  newest = re.search(r"^## (\S+)", changelog, re.MULTILINE)[1]
   assert wipid_jax.__version__ == newest
   assert wipid("--version").out == f"wipid {newest}\n"
 
@@ -51,8 +50,9 @@ def test_help_needs_no_jax():
 
 
 def test_every_public_name_resolves():
-  found = [getattr(wipid_jax, name).__name__ for name in dir(wipid_jax)]
-  assert [name.removeprefix("wipid_jax.") for name in found] == dir(wipid_jax)
+  names = [name for name in dir(wipid_jax) if name != "__version__"]
+  found = [getattr(wipid_jax, name).__name__ for name in names]
+  assert [name.removeprefix("wipid_jax.") for name in found] == names
 
 
 def test_a_full_disk_and_a_closed_pipe_give_no_traceback():

@@ -9,6 +9,7 @@ from scipy.spatial.distance import cosine
 
 import wipid_jax
 from tests.data.builders import write_log
+from tests.runs import WINDOW
 
 STRANGER = 8
 
@@ -164,6 +165,12 @@ def test_a_calibration_on_few_people_is_told_in_training_and_not_with_each_answe
   assert "calibrated on 8 people" in wipid("train", *again).err
   answered = predict("--json", new_log(0))
   assert answered.json[0]["caveat"] is None and not answered.err
+
+
+def test_a_caveat_is_in_the_json_too(enroll, predict, gallery, new_log):
+  enroll("--person=Ada", new_log(0, packets=WINDOW))
+  [answer] = predict(gallery, "--json", new_log(0, 1)).json
+  assert "Too little is enrolled to name Ada" in answer["caveat"]
 
 
 def test_a_capture_enrols_once_and_under_one_name(enroll, new_log, tmp_path):

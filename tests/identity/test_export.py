@@ -14,6 +14,7 @@ import pytest
 
 import wipid_jax
 from tests import pages
+from tests.runs import WINDOW
 from tools.untrained import untrained
 from wipid_jax import WipidError
 from wipid_jax.identity import export
@@ -163,6 +164,15 @@ def test_the_files_hold_what_the_page_says(write, tmp_path, linear_run):
   assert stat.S_IMODE(path.stat().st_mode) == 0o600
   page = (pages.ROOT / "docs" / "export.md").read_text()
   assert [key for key in people if f"`{key}`" not in page] == []
+
+
+def test_a_caveat_is_printed_and_stored(write, wipid, linear_run, new_log, tmp_path):
+  gallery = f"--gallery={tmp_path / 'home'}"
+  one_window = new_log(0, packets=WINDOW)
+  wipid("enroll", f"--workdir={linear_run}", gallery, "--person=Ada", one_window)
+  printed = write(gallery).err
+  stored = json.loads((tmp_path / "model.json").read_text())["caveat"]
+  assert "Too little is enrolled to name Ada" in stored and stored in printed
 
 
 @pytest.mark.parametrize("name", ["model", "model.json"])

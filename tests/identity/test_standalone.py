@@ -59,14 +59,17 @@ def test_enrolling_and_predicting_import_no_jax(new_log, tmp_path):
     ["enroll", gallery, f"--person={person}", str(new_log(person, packets=1000))]
     for person in (0, 1)
   ]
-  commands.append(["predict", gallery, "--closed_set", str(new_log(1, recording=1))])
+  commands += [
+    ["predict", gallery, "--timeline", str(new_log(0, recording=1, packets=1000))],
+    ["predict", gallery, "--closed_set", str(new_log(1, recording=1))],
+  ]
   program = (
     "import sys; from wipid_jax.cli import main; "
     f"print([main.run(each) for each in {commands!r}], 'jax' in sys.modules)"
   )
   [(_, out, err)] = finish(python("-c", program))
   *_, answer, last = out.splitlines()
-  assert last == "[0, 0, 0] False", err
+  assert last == "[0, 0, 0, 0] False", err
   assert ".dat: 1 (" in answer
 
 

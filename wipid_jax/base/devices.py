@@ -2,15 +2,17 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-# For each device. A CPU is fastest while a batch's activations stay in its cache.
-_CPU_BATCH, _ACCELERATOR_BATCH = 16, 128
+_FULL_BATCH = 128
+# A CPU is fastest with about this many values at a time: 16 of the paper's windows.
+_CPU_VALUES = 720_000
 _BATCHES_AHEAD = 3
 
 
@@ -51,9 +53,11 @@ def on_cpu() -> bool:
   return jax.default_backend() == "cpu"
 
 
-def evaluation_batch() -> int:
-  """How many windows keep one device busy."""
-  return _CPU_BATCH if on_cpu() else _ACCELERATOR_BATCH
+def evaluation_batch(window_shape: Sequence[int]) -> int:
+  """How many windows `[A, S, T]` keep one device busy."""
+  if not on_cpu():
+    return _FULL_BATCH
+  return min(_FULL_BATCH, math.ceil(_CPU_VALUES / math.prod(window_shape)))
 
 
 def map_in_batches(

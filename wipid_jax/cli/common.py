@@ -125,6 +125,12 @@ def define_matching(values: Flags, *, needs_run: bool = True) -> None:
   values.add_number("false_accept_rate", about, DEFAULT_FALSE_ACCEPT_RATE)
 
 
+def define_closed_set(values: Flags) -> None:
+  values.add_switch(
+    "closed_set", "Always name the nearest person, and never answer unknown."
+  )
+
+
 def define_checked_window(values: Flags) -> None:
   about = (
     "The number of packets in a window, as you will give it to `wipid convert`. The "

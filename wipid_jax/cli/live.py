@@ -59,9 +59,7 @@ def define(values: Flags) -> None:
     True,
   )
   values.add_switch("json", "Print a line of JSON for each decision.")
-  values.add_switch(
-    "closed_set", "Always name the nearest person, and never answer unknown."
-  )
+  common.define_closed_set(values)
   values.add_switch(
     "every_window",
     "Score every window, even if the answers fall behind. Use it for recorded input.",

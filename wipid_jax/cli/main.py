@@ -18,8 +18,8 @@ from types import ModuleType
 
 from absl import flags
 
-from wipid_jax import __version__
 from wipid_jax.base.errors import WipidError
+from wipid_jax.base.version import __version__
 from wipid_jax.cli.flags import Flags
 
 COMMANDS = {

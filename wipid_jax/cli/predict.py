@@ -32,9 +32,7 @@ def define(values: Flags) -> None:
   values.add_switch("timeline", about)
   about = "Draw the timeline to this .png, .svg or .pdf file."
   values.add_text("plot", about)
-  values.add_switch(
-    "closed_set", "Always name the nearest person, and never answer unknown."
-  )
+  common.define_closed_set(values)
   values.add_text(
     "claim", "A person's name. Check only whether the capture is of that person."
   )

@@ -54,7 +54,11 @@ def start(values: Flags | None = None, *, on_cpu: bool = False) -> None:
     and not jax.distributed.is_initialized()
   ):
     _join(values.coordinator, values.processes, values.process_id)
-  if jax.config.values["jax_compilation_cache_dir"] is None:
+  settings = jax.config.values
+  if (
+    settings["jax_enable_compilation_cache"]
+    and not settings["jax_compilation_cache_dir"]
+  ):
     _keep_compiled_programs()
 
 

@@ -17,9 +17,6 @@ from wipid_jax.models import Model, Variables
 
 # Short captures of any length share one compilation, and waste little.
 _SMALL_BATCH = 8
-_FULL_BATCH = 128
-# A CPU is fastest with about this many values at a time: 16 of the paper's windows.
-_CPU_VALUES = 720_000
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -49,9 +46,7 @@ class Embedder:
       one = self.outputs(self.requirements.example(1), batch_size)
       return jax.tree.map(lambda array: array[:0], one)
     if not batch_size:
-      full = _FULL_BATCH
-      if devices.on_cpu():
-        full = min(full, -(-_CPU_VALUES // batch.amplitude[0].size))
+      full = devices.evaluation_batch(batch.amplitude.shape[1:])
       batch_size = full if count >= 4 * full else min(full, _SMALL_BATCH)
 
     def embed_each(batches: np.ndarray) -> Iterator[Outputs]:

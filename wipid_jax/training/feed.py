@@ -96,7 +96,7 @@ class Feeder:
       for staged in self.stage(start[batches]):
         yield function(*arguments, self.feed, staged)
 
-    size = devices.count() * devices.evaluation_batch()
+    size = devices.count() * devices.evaluation_batch(self.dataset.input_shape)
     return devices.map_in_batches(call_on_each, len(start), size)
 
   def outputs(self, model: Model, variables: Variables, start: np.ndarray) -> Outputs:

@@ -162,13 +162,12 @@ class _Training:
           self._end_epoch(loss)
         monitor.end_epoch(self.history[-1])
         is_due = time.monotonic() - saved > _SECONDS_BETWEEN_CHECKPOINTS
-        is_preempted = preemption.has_reached_any_host()
-        if is_preempted or devices.on_any_host(is_due) or epoch == epochs - 1:
+        if devices.on_any_host(is_due or preemption.has_arrived or epoch == epochs - 1):
           with monitor.running("saving"):
             save()
           saved = time.monotonic()
-        if is_preempted:
-          preemption.pass_on()
+          if devices.on_any_host(preemption.has_arrived):
+            preemption.pass_on()
     return jax.device_get(self.kept[self.job.config.train.keep]), self.history
 
   def _resume(self, folder: Path, stack: contextlib.ExitStack) -> Callable[[], None]:

@@ -4,8 +4,6 @@ import signal
 import threading
 from typing import Self
 
-from wipid_jax.base import devices
-
 
 class Preemption:
   """While it is entered, a Python handler of SIGTERM runs only in `pass_on`.
@@ -14,7 +12,7 @@ class Preemption:
   """
 
   def __enter__(self) -> Self:
-    self._has_arrived = False
+    self.has_arrived = False
     handler = signal.getsignal(signal.SIGTERM)
     is_main = threading.current_thread() is threading.main_thread()
     self._handler = handler if callable(handler) and is_main else None
@@ -23,19 +21,15 @@ class Preemption:
     return self
 
   def _note(self, *_: object) -> None:
-    self._has_arrived = True
-
-  def has_reached_any_host(self) -> bool:
-    """Every host must ask at the same point, so that all stop together."""
-    return devices.on_any_host(self._has_arrived)
+    self.has_arrived = True
 
   def pass_on(self) -> None:
-    self._has_arrived = False
+    self.has_arrived = False
     if self._handler:
       self._handler(signal.SIGTERM, None)
 
   def __exit__(self, *_: object) -> None:
     if self._handler:
       signal.signal(signal.SIGTERM, self._handler)
-    if self._has_arrived:
+    if self.has_arrived:
       self.pass_on()

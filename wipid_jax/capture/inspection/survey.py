@@ -133,7 +133,7 @@ class Survey:
   def _value_warnings(self) -> Iterator[str]:
     amplitude = self.sample.amplitude
     if any(amount.bytes for amount in self.skipped.values()):
-      yield ("Part of the file was left out. Every undamaged packet was kept.")
+      yield "Part of the file was left out. Every undamaged packet was kept."
     if (amplitude < 0).any():
       yield "Some values are negative, so they are not linear amplitudes."
     if warning := odd_subcarriers(amplitude):

@@ -3,10 +3,10 @@
 import dataclasses
 from collections.abc import Iterable, Iterator
 
-import jax
 import numpy as np
 
 from wipid_jax.base.errors import WipidError
+from wipid_jax.batch import Batch
 from wipid_jax.capture import Capture
 from wipid_jax.identity.identifier import Identifier
 from wipid_jax.identity.judging import judge_windows
@@ -76,7 +76,9 @@ def _verdicts(
         windows.append(window)
       if not windows:
         continue
-      embeddings = identifier.embed(jax.tree.map(lambda *x: np.concatenate(x), *cuts))
+      fields = zip(*map(identifier.requirements.as_batch, cuts), strict=True)
+      joined = (None if each[0] is None else np.concatenate(each) for each in fields)
+      embeddings = identifier.embed(Batch(*joined))
       for window, cut, embedding in zip(windows, cuts, embeddings, strict=True):
         answer = judge_windows(identifier, cut, embedding[None], matcher)
         shown = sender.settle(window, embedding, answer, matcher)
