@@ -17,15 +17,17 @@ def stock_transposed(features, size):
   return nn.ConvTranspose(features, (size,), (2,), padding, use_bias=False)
 
 
+class Depthwise(nn.Module):
+  @nn.compact
+  def __call__(self, x):
+    return products.depthwise(x, self.get_variable("params", "kernel"))
+
+
 CASES = {
   "strided": (layers.Conv(5, 7, 2), stock_conv(5, 7, strides=2), (2, 17, 6)),
   "wide": (layers.Conv(5, 3), stock_conv(5, 3), (5, 125, 128)),
   "wide, whole tiles": (layers.Conv(5, 3), stock_conv(5, 3), (4, 128, 128)),
-  "depthwise": (
-    layers.DepthwiseConv(9),
-    stock_conv(6, 9, feature_group_count=6),
-    (2, 7, 6),
-  ),
+  "depthwise": (Depthwise(), stock_conv(6, 9, feature_group_count=6), (2, 7, 6)),
   "transposed k5": (layers.ConvTranspose(4, 5), stock_transposed(4, 5), (2, 9, 6)),
   "transposed k7": (layers.ConvTranspose(4, 7), stock_transposed(4, 7), (2, 4, 6)),
 }

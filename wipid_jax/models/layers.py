@@ -43,15 +43,14 @@ class ConvTranspose(nn.Module):
     return products.conv_transpose(x, kernel.astype(x.dtype))
 
 
-class DepthwiseConv(nn.Module):
-  """Bias-free convolution of each channel with its own kernel."""
+class DepthwiseKernel(nn.Module):
+  """The kernel `[size, 1, C]` of a convolution that keeps the channels apart."""
 
   size: int
 
   @nn.compact
-  def __call__(self, x: jax.Array) -> jax.Array:
-    kernel = self.param("kernel", _LECUN, (self.size, 1, x.shape[-1]))
-    return products.depthwise(x, kernel.astype(x.dtype))
+  def __call__(self, channels: int) -> jax.Array:
+    return self.param("kernel", _LECUN, (self.size, 1, channels))
 
 
 def dense(
@@ -63,7 +62,9 @@ def dense(
   init: Initializer = _LECUN,
 ) -> jax.Array:
   """A pointwise layer inside the calling module."""
-  return nn.Dense(features, bias, x.dtype, kernel_init=init, name=name)(x)
+  layer = nn.Dense(features, bias, x.dtype, kernel_init=init, name=name)
+  # With two leading axes, XLA transposes whole arrays for the kernel's gradient.
+  return layer(x.reshape(-1, x.shape[-1])).reshape(*x.shape[:-1], features)
 
 
 def batch_norm(

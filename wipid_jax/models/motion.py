@@ -78,5 +78,9 @@ def _spectrum(x: jax.Array) -> jax.Array:
 def _autocorrelation(x: jax.Array, longest: float) -> jax.Array:
   """Of `[B, C, T]` with no mean, at lags up to the share `longest` of T."""
   lags = np.unique(np.linspace(1, max(longest * x.shape[2], 1), _LAGS).astype(int))
-  products = [jnp.mean(x[..., lag:] * x[..., :-lag], axis=(1, 2)) for lag in lags]
-  return jnp.stack(products, axis=1) / (jnp.mean(x**2, axis=(1, 2))[:, None] + _TINY)
+  # By the Wiener-Khinchin theorem. The padding keeps the end from meeting the start.
+  length = x.shape[2]
+  bins = jnp.fft.rfft(x, 2 * length)
+  power = jnp.mean(bins.real**2 + bins.imag**2, axis=1)
+  sums = jnp.fft.irfft(power)
+  return sums[:, lags] / (length - lags) / (sums[:, :1] / length + _TINY)

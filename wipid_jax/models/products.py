@@ -119,10 +119,10 @@ def _winograd(x: jax.Array, kernel: jax.Array) -> jax.Array:
   x = jnp.pad(x, ((0, 0), (1, 4 * tiles + 3 - length), (0, 0)))
   x = x.reshape(batch, tiles + 1, 4, channels)
   inputs = [x[:, place // 4 : place // 4 + tiles, place % 4] for place in range(6)]
-  taps, parts = list(kernel), []
-  for of_input, of_kernel, of_output in zip(
-    np.linalg.inv(_evaluation(6)).T, _evaluation(3), _evaluation(4), strict=True
-  ):
-    product = _blend(of_input, inputs) @ _blend(of_kernel, taps)
-    parts.append(of_output[:, None].astype(x.dtype) * product[:, :, None])
-  return _total(parts).reshape(batch, 4 * tiles, -1)[:, :length]
+  x_weights, kernel_weights = np.linalg.inv(_evaluation(6)).T, _evaluation(3)
+  products = [
+    _blend(of_x, inputs).reshape(-1, channels) @ _blend(of_kernel, list(kernel))
+    for of_x, of_kernel in zip(x_weights, kernel_weights, strict=True)
+  ]
+  outputs = jnp.stack([_blend(row, products) for row in _evaluation(4).T], axis=1)
+  return outputs.reshape(batch, 4 * tiles, -1)[:, :length]

@@ -5,12 +5,14 @@ from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import linen as nn
 
+from wipid_jax.models import products
 from wipid_jax.models.layers import (
   SILENT,
   Conv,
-  DepthwiseConv,
+  DepthwiseKernel,
   batch_norm,
   count_channels,
   dense,
@@ -57,13 +59,16 @@ class MixConv(nn.Module):
 
   @nn.compact
   def __call__(self, x: jax.Array) -> jax.Array:
-    sizes = self.sizes[: count_channels(x, self)]
-    groups = jnp.array_split(x, len(sizes), axis=-1)
-    mixed = [
-      DepthwiseConv(size, name=f"k{size}")(group)
-      for size, group in zip(sizes, groups, strict=True)
-    ]
-    return jnp.concatenate(mixed, axis=-1)
+    channels = count_channels(x, self)
+    sizes = self.sizes[:channels]
+    groups = np.array_split(np.arange(channels), len(sizes))
+    # Padded to one size, the kernels make one convolution, which compiles faster.
+    kernels = []
+    for size, group in zip(sizes, groups, strict=True):
+      kernel = DepthwiseKernel(size, name=f"k{size}")(len(group))
+      padding = (max(sizes) - size) // 2
+      kernels.append(jnp.pad(kernel, ((padding, padding), (0, 0), (0, 0))))
+    return products.depthwise(x, jnp.concatenate(kernels, axis=-1).astype(x.dtype))
 
 
 class Star(nn.Module):
