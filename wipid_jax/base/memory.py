@@ -1,11 +1,16 @@
-"""How the process holds memory. It must be set before JAX first computes."""
+"""How the process holds memory."""
 
 import ctypes
 import importlib.util
+import mmap
 import os
 import platform
+from collections.abc import Iterator
+
+import numpy as np
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+_BLOCK_BYTES = 1 << 24
 
 
 def tune_memory() -> None:
@@ -29,3 +34,19 @@ def _expects_accelerator() -> bool:
   if platforms := os.environ.get("JAX_PLATFORMS"):
     return not platforms.startswith("cpu")
   return any(map(importlib.util.find_spec, ("jax_plugins", "libtpu")))
+
+
+def read_in_blocks(array: np.ndarray) -> Iterator[np.ndarray]:
+  """Some rows at a time, so that a mapped file of any size takes little memory."""
+  rows = _BLOCK_BYTES // max(array[:1].nbytes, 1) + 1
+  for first in range(0, len(array), rows):
+    yield array[first : first + rows]
+    release_pages(array)
+
+
+def release_pages(array: np.ndarray) -> None:
+  """Hands back what was read of a mapped file, which counts as memory in use."""
+  base: object = array.base
+  is_read_only = getattr(array, "mode", "") == "r"
+  if isinstance(base, mmap.mmap) and is_read_only and os.name == "posix":
+    base.madvise(mmap.MADV_DONTNEED)

@@ -7,8 +7,6 @@ import dataclasses
 import functools
 import hashlib
 import json
-import mmap
-import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, Self
@@ -17,7 +15,7 @@ import natsort
 import numpy as np
 from numpy.typing import ArrayLike
 
-from wipid_jax.base import storage
+from wipid_jax.base import memory, storage
 from wipid_jax.base.errors import WipidError
 from wipid_jax.base.storage import Json
 from wipid_jax.base.wording import name_some
@@ -357,7 +355,7 @@ class Dataset:
   def release_pages(self) -> None:
     """Keeps a pass over a mapped dataset from filling the memory."""
     for array in self._arrays().values():
-      _release_pages(array)
+      memory.release_pages(array)
 
   def _about(self) -> Json:
     about = {name: getattr(self, name) for name in npz.ABOUT}
@@ -383,19 +381,7 @@ def _in_order(names: Iterable[str]) -> tuple[str, ...]:
 
 
 def _digest(array: np.ndarray) -> bytes:
-  digest, rows = hashlib.sha256(), (1 << 24) // max(array[:1].nbytes, 1) + 1
-  for first in range(0, len(array), rows):
-    digest.update(np.ascontiguousarray(array[first : first + rows]).data)
-    _release_pages(array)
+  digest = hashlib.sha256()
+  for block in memory.read_in_blocks(array):
+    digest.update(np.ascontiguousarray(block).data)
   return digest.digest()
-
-
-def _release_pages(array: np.ndarray) -> None:
-  """Hands back what was read of a mapped file, which counts as memory in use."""
-  base: object = array.base
-  if (
-    isinstance(base, mmap.mmap)
-    and getattr(array, "mode", "") == "r"
-    and os.name == "posix"
-  ):
-    base.madvise(mmap.MADV_DONTNEED)

@@ -10,6 +10,7 @@ import tqdm
 
 from wipid_jax.base import storage
 from wipid_jax.base.errors import WipidError
+from wipid_jax.base.memory import read_in_blocks
 from wipid_jax.base.wording import name_some
 from wipid_jax.capture import ReadOptions
 from wipid_jax.capture.inspection.signal import MIN_WINDOW
@@ -84,7 +85,7 @@ def convert(
       given_shows=chosen.shows,
       simulated=simulated,
     )
-    odd = odd_subcarriers(dataset.amplitude[:: len(dataset.time) // 1000 + 1])
+    odd = odd_subcarriers(_some_packets(dataset))
     notes = listing.notes + ([odd] if odd else [])
     if is_npz(out):
       dataset.save(out)
@@ -93,6 +94,12 @@ def convert(
     # Windows neither renames nor deletes a folder whose arrays are still mapped.
     dataset = _outline(dataset, out)
   return Conversion(out, dataset, outcomes + _passed_over(listing), notes)
+
+
+def _some_packets(dataset: Dataset) -> np.ndarray:
+  """About a thousand, evenly spread."""
+  step, blocks = len(dataset.time) // 1000 + 1, read_in_blocks(dataset.amplitude)
+  return np.concatenate([block[::step].copy() for block in blocks])
 
 
 def _outline(dataset: Dataset, path: Path) -> Dataset:

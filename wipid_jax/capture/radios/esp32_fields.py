@@ -131,7 +131,7 @@ def find_carriers(
   for chosen, bins in _orders(rows, used):
     own = np.flatnonzero(chosen & filled)
     if own.size:
-      csi = as_complex(rows if len(own) == len(rows) else rows[own])[:, bins]
+      csi = as_complex(rows if len(own) == len(rows) else rows[own]).take(bins, axis=1)
       lost = np.isnan(csi).any(axis=1) if quirks.mangled else np.zeros(len(own), bool)
       reasons[own] = ""
       reasons[own[lost]] = SHIFTED

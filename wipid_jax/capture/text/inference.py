@@ -65,10 +65,11 @@ def take_sample(head: bytes) -> Sample | None:
     return None
   dialect = cells.find_dialect(lines[:: len(lines) // 5 + 1])
   split = [dialect.split(line) for line in lines]
-  list_column = _find_esp32_list(split)
+  has_lists = any(map(cells.may_hold_list, split))
+  list_column = _find_esp32_list(split) if has_lists else None
   unexpanded = split
   if list_column is None:
-    dialect = dialect._replace(has_lists=any(map(cells.may_hold_list, split)))
+    dialect = dialect._replace(has_lists=has_lists)
     split = [cells.expand_lists(row) for row in split]
   numbers = [tokens.parse_numbers(row) for row in split]
   found = [i for i, row in enumerate(split) if _is_row(row, numbers[i], list_column)]
@@ -121,12 +122,13 @@ def _is_row(row: list[str], numbers: np.ndarray, list_column: int | None) -> boo
   """Unlike names, and the numbers of the columns as pandas writes them."""
   if list_column is not None:
     return len(row) > list_column and bool(cells.split_list(row[list_column]))
-  return np.isfinite(numbers).sum() >= cells.FEWEST_VALUES and not _counts_up(numbers)
+  count = int(np.count_nonzero(np.isfinite(numbers)))
+  return count >= cells.FEWEST_VALUES and not _counts_up(numbers)
 
 
 def _counts_up(numbers: np.ndarray) -> bool:
   finite = numbers[np.isfinite(numbers)]
-  return bool(np.count_nonzero(np.diff(finite) == 1) > 0.8 * len(finite))
+  return bool(np.count_nonzero(finite[1:] - finite[:-1] == 1) > 0.8 * len(finite))
 
 
 def _find_header(
