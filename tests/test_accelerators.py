@@ -84,9 +84,9 @@ def test_a_cache_that_cannot_be_written_is_left_off(tmp_path):
 
 
 @pytest.mark.parametrize(
-  ("options", "platforms"), [("", "cuda,cpu"), ("on_cpu=True", "cpu")]
+  ("options", "platforms"), [("", "cuda"), ("on_cpu=True", "cpu")]
 )
-def test_the_cpu_stays_available_beside_an_accelerator(options, platforms, tmp_path):
+def test_a_command_can_leave_the_accelerator_alone(options, platforms, tmp_path):
   environment = {"JAX_PLATFORMS": "cuda", "XDG_CACHE_HOME": str(tmp_path)}
   assert setting_after_start("jax_platforms", options, **environment) == platforms
 

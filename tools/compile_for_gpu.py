@@ -4,8 +4,7 @@
     make compile-for-gpu ARGUMENTS='--recipes=paper --dtypes=float32'
 
 It takes the training step, the evaluation and the export of each. Nothing runs, so this
-shows that a program compiles, and never how fast it is or what it computes. The
-two DTW recipes are left out, since they compile only where there is a GPU.
+shows that a program compiles, and never how fast it is or what it computes.
 """
 
 import re
@@ -75,8 +74,6 @@ def list_programs(identifier):
     state = dispatch.start_recipe(model, identifier.config, variables, batch, 0, 100)
     labels = wipid_jax.Labels(*np.zeros((3, BATCH), np.int32))
     yield "training", wipid_jax.train_step, (), (state, batch, labels)
-  if model.closed_form and model.closed_form.on_host:
-    return  # JAX lowers a call back into Python only for a device that is there.
   yield "evaluation", compute_outputs, (model,), (variables, batch)
   if identifier.config.model.dtype == "float32":  # So is every export.
     with tempfile.TemporaryDirectory() as folder:

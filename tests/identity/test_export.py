@@ -91,6 +91,14 @@ def test_a_network_gives_its_values_without_the_package(name, format, tmp_path):
     np.testing.assert_allclose(found, wanted, atol=1e-4 * np.abs(wanted).max())
 
 
+@pytest.mark.parametrize(("recipe", "part"), [("motion", "motion"), ("wiwho", "dtw")])
+def test_what_onnx_cannot_hold_is_refused_with_the_way_out(recipe, part, tmp_path):
+  identifier = random_model(recipe, {})
+  with pytest.raises(WipidError, match=f"uses {part}, which.*stablehlo"):
+    wipid_jax.export(identifier, tmp_path / "model", "onnx")
+  assert wipid_jax.export(identifier, tmp_path / "model", "stablehlo").error < 1e-4
+
+
 def test_statistics_of_full_size_windows_do_not_depend_on_the_batch(tmp_path):
   identifier = random_model("default", {"model.statistics": 1.0}, (3, 30, 500))
   assert wipid_jax.export(identifier, tmp_path / "model").error < 1e-4

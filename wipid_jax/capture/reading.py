@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from wipid_jax.base.errors import WipidError
+from wipid_jax.base.prefetch import read_ahead
 from wipid_jax.base.storage import PathLike, as_path
 from wipid_jax.capture.arrays import containers, loading
 from wipid_jax.capture.decoder import Decoder, NotACapture, ReadOptions
@@ -90,7 +91,9 @@ def _pieces(path: Path, options: ReadOptions) -> Iterator[Capture]:
     else:
       diagnosis.refuse_at_sight(head)
       head, options = rewriting.as_rows(head, file, options)
-      yield from _decode(_decoder(head, options), head, file)
+      pieces = _decode(_decoder(head, options), head, file)
+      # A long file is decoded on another core, while the caller works on its pieces.
+      yield from read_ahead(pieces) if file.peek(1) else pieces
 
 
 def _decoder(head: bytes, options: ReadOptions) -> Decoder:

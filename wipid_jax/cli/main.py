@@ -90,6 +90,9 @@ def _run_command(name: str, command: ModuleType, arguments: Sequence[str]) -> in
   paths = _parse(name, values, arguments)
   if paths and not getattr(command, "TAKES_PATHS", False):
     raise WipidError(f"Unexpected argument {paths[0]!r}. See `wipid {name} --help`.")
+  from wipid_jax.base.memory import tune_memory  # It imports NumPy.
+
+  tune_memory()
   return command.run(values, [each for path in paths for each in _expand(path)]) or 0
 
 

@@ -44,10 +44,8 @@ def start(values: Flags | None = None, *, on_cpu: bool = False) -> None:
   tune_memory()
   import jax
 
-  platforms = "cpu" if on_cpu else jax.config.values["jax_platforms"]
-  if platforms and "cpu" not in platforms.split(","):
-    platforms += ",cpu"  # The DTW recipes call back into Python by way of it.
-  jax.config.update("jax_platforms", platforms)
+  if on_cpu:
+    jax.config.update("jax_platforms", "cpu")
   if (
     values is not None
     and "coordinator" in values

@@ -30,7 +30,7 @@ INPUTS, OUTPUTS = ("windows", "csi", "time"), ("logits", "embedding")
 PLATFORMS = ("cpu", "cuda", "tpu")
 _WINDOWS = (1, 2, 4, 8, 16, 32, 64)
 OPSET = 18
-_DECOMPOSING = ("wavelets", "denoised")
+_NOT_FOR_ONNX = ("wavelets", "denoised", "motion", "dtw")
 _TOLERANCE = 1e-3  # Of an output's largest value.
 _WAY_OUT = "Nothing was written. Try the other format, or upgrade jax and jax2onnx."
 
@@ -105,16 +105,12 @@ def export(
 
 
 def _require_convertible(identifier: Identifier, format: str) -> None:
-  part = identifier.model.closed_form
-  if part and part.on_host:
+  parts = identifier.config.input.frontend, identifier.config.model.name
+  lacking = [name for name in _NOT_FOR_ONNX if name in parts]
+  if format == "onnx" and lacking:
     raise WipidError(
-      "This run's model calls a Python library for DTW, which no export can hold. "
-      "To export, train a recipe such as default."
-    )
-  if format == "onnx" and identifier.config.input.frontend in _DECOMPOSING:
-    raise WipidError(
-      "This run's front end finds principal components, which ONNX cannot do. Use "
-      "`format='stablehlo'`."
+      f"This run uses {' and '.join(lacking)}, which cannot be converted to "
+      "ONNX. Use `format='stablehlo'`."
     )
 
 

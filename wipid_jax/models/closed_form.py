@@ -62,13 +62,11 @@ class ClosedForm:
     openness: How well its embedding parts strangers from its people, from 0 to 1. It
       scales the limit for a name, unless that is measured on strangers.
     overlap: Its fit takes so many overlapping windows for each.
-    on_host: Whether it calls back into Python, which no export or gradient can follow.
   """
 
   frontend: FrontEnd
   openness: ClassVar[float] = 0.0
   overlap: ClassVar[int] = 1
-  on_host: ClassVar[bool] = False
 
   def summarise(self, x: jax.Array) -> jax.Array:
     """`[B, T, C]` to `[B, F]`."""

@@ -106,21 +106,18 @@ def walkers():
 
 
 @pytest.mark.parametrize("recipe", ["wiwho", "freesense"])
-def test_a_dtw_recipe_knows_people_by_pace_and_refuses_export(
-  walkers, recipe, tmp_path
-):
+def test_a_dtw_recipe_knows_people_by_pace_and_exports(walkers, recipe, tmp_path):
   identifier = wipid_jax.train(walkers, tmp_path / "run", recipe)
   assert wipid_jax.evaluate(identifier, walkers).closed_set.accuracy == 1
-  with pytest.raises(WipidError, match="a Python library for DTW"):
-    wipid_jax.export(identifier, tmp_path / "model")
+  assert wipid_jax.export(identifier, tmp_path / "model").error < 1e-4
 
 
 def test_a_missing_extra_is_named_before_anything_is_written(
   walkers, tmp_path, monkeypatch
 ):
-  monkeypatch.setitem(sys.modules, "dtaidistance", None)
+  monkeypatch.setitem(sys.modules, "pywt", None)
   with pytest.raises(WipidError, match=r"pip install '.\[gait\]'"):
-    wipid_jax.train(walkers, tmp_path / "run", "wiwho")
+    wipid_jax.train(walkers, tmp_path / "run", "freesense")
   assert not (tmp_path / "run").exists()
 
 

@@ -3,9 +3,6 @@
 Axes: B batch, T packets, C channels.
 """
 
-import importlib
-from types import ModuleType
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -23,16 +20,6 @@ _STEP_BAND_HZ, _STRETCHES = (0.3, 2.0), 12
 _BODY_HZ, _WAVEFORMS, _MOST_COEFFICIENTS = 10.0, 4, 80
 _COMPONENTS, _HANN_PACKETS = 3, 9
 _TINY = 1e-12
-
-
-def library(name: str) -> ModuleType:
-  """One that only these systems need."""
-  try:
-    return importlib.import_module(name)
-  except ImportError:
-    raise WipidError(
-      "This recipe needs an extra. In the checkout: pip install '.[gait]'"
-    ) from None
 
 
 def moving_part(batch: Batch) -> jax.Array:
@@ -94,11 +81,17 @@ def wavelets(batch: Batch) -> jax.Array:
 
   Each is its Daubechies D4 approximation, at the first level where T' is 80 or less.
   """
+  try:
+    import pywt
+  except ImportError:
+    raise WipidError(
+      "This recipe needs an extra. In the checkout: pip install '.[gait]'"
+    ) from None
   x = band_pass(moving_part(batch), packet_times(batch)[:, -1], 0, _BODY_HZ)
   # The transform is linear, so what it does to the identity is its matrix.
   matrix = np.eye(x.shape[1], dtype=np.float32)
   while len(matrix) > _MOST_COEFFICIENTS:
-    matrix, _ = library("pywt").dwt(matrix, "db2", axis=0)
+    matrix, _ = pywt.dwt(matrix, "db2", axis=0)
   return exact_dot(jnp.asarray(matrix), exact_dot(x, principal_axes(x, _WAVEFORMS)))
 
 

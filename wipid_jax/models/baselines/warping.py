@@ -9,24 +9,43 @@ import numpy as np
 
 from wipid_jax.batch import Outputs
 from wipid_jax.models import discriminants
-from wipid_jax.models.baselines import gait
 from wipid_jax.models.closed_form import ClosedForm
 from wipid_jax.models.discriminants import Fitted, Labelled
-from wipid_jax.models.frontends import Arrays, FrontEnd, project
+from wipid_jax.models.frontends import Arrays, project
 
+Diagonals = tuple[jax.Array, jax.Array]
 _NEIGHBOURS = 3
 
 
-def distances(probes: np.ndarray, examples: np.ndarray) -> np.ndarray:
-  """`[B, N]`: the sum over channels of the DTW of `[B, T, C]` and `[N, T, C]`."""
-  dtw = gait.library("dtaidistance.dtw")
-  both = np.concatenate([probes, examples], dtype=np.float64)
-  block = (0, len(probes)), (len(probes), len(both))
-  found = [
-    dtw.distance_matrix(channel.copy(), block=block, compact=True, use_c=True)
-    for channel in np.moveaxis(both, 2, 0)
-  ]
-  return np.sum(found, axis=0).reshape(len(probes), -1).astype(np.float32)
+def distances(probes: jax.Array, examples: jax.Array) -> jax.Array:
+  """`[B, N]`: the sum over channels of the DTW of `[B, T, C]` and `[N, T, C]`.
+
+  A cell of the table of cheapest paths needs only the two antidiagonals before its
+  own. So each step fills a whole antidiagonal, for all examples and channels at once.
+  """
+  length = probes.shape[1]
+  examples = jnp.moveaxis(examples, 0, -1)
+  # On antidiagonal d, an example's step i meets the probe's step d - i, if it has one.
+  meets = np.arange(2 * length - 1)[:, None] - np.arange(length)
+  padded = jnp.pad(probes, ((0, 0), (length, length), (0, 0)), constant_values=np.inf)
+  # An antidiagonal is `[1 + T, C, N]`. Its first cell lies outside the table.
+  outside = jnp.full((1 + length, *examples.shape[1:]), np.inf)
+
+  def fill(last_two: Diagonals, met: jax.Array) -> tuple[Diagonals, None]:
+    older, newer = last_two
+    cheapest = jnp.minimum(jnp.minimum(newer[1:], newer[:-1]), older[:-1])
+    cells = cheapest + (examples - met[..., None]) ** 2
+    return (
+      newer,
+      jnp.pad(cells, ((1, 0), (0, 0), (0, 0)), constant_values=np.inf),
+    ), None
+
+  def from_probe(probe: jax.Array) -> jax.Array:
+    start = outside.at[0].set(0), outside
+    (_, last), _ = jax.lax.scan(fill, start, probe[length + meets])
+    return jnp.sqrt(last[-1]).sum(axis=0)
+
+  return jax.lax.map(from_probe, padded)  # One at a time, to bound the memory.
 
 
 class WarpedNeighbours(ClosedForm):
@@ -34,12 +53,6 @@ class WarpedNeighbours(ClosedForm):
 
   Between equal votes the nearer person wins. The logits are the embedding too.
   """
-
-  on_host = True
-
-  def __init__(self, frontend: FrontEnd) -> None:
-    gait.library("dtaidistance")  # Inside a jitted call, its message would be lost.
-    super().__init__(frontend)
 
   def summarise(self, x: jax.Array) -> jax.Array:
     return x
@@ -52,13 +65,7 @@ class WarpedNeighbours(ClosedForm):
 
   def classify(self, fitted: Arrays, features: jax.Array) -> Outputs:
     owners = jnp.asarray(fitted["owners"])
-    apart = jax.pure_callback(
-      distances,
-      jax.ShapeDtypeStruct((len(features), len(owners)), np.float32),
-      project(fitted, features),
-      fitted["examples"],
-      vmap_method="sequential",
-    )
+    apart = distances(project(fitted, features), jnp.asarray(fitted["examples"]))
     _, nearest = jax.lax.top_k(-apart, min(_NEIGHBOURS, len(owners)))
     closeness = (apart.min(axis=1, keepdims=True) + 1e-9) / (apart + 1e-9)
     logits = owners[nearest].sum(axis=1) + jnp.max(
