@@ -54,6 +54,8 @@ class Side:
     self.run("convert", Path(WIPER.value).resolve(), "--layout=wiper81", "--out=data")
 
   def train(self):
+    for name in ("run", "cache"):
+      shutil.rmtree(self.folder / name, ignore_errors=True)
     self.run("train", "--data=data", "--workdir=run")
 
   def predict(self):
@@ -97,7 +99,7 @@ def main(_):
 
     print("| Work | The other release | This one | Ratio |\n|---|---|---|---|")
     report("`convert`, s", *in_turns("convert", 3))
-    report("`train`, s", *(timing.seconds(side.train) for side in sides))
+    report("`train`, s", *in_turns("train", 3))
     report("`predict`, second start, s", *in_turns("predict", 3))
     report("`evaluate`, second start, s", *in_turns("evaluate", 1))
     report("Two `enroll` without a run, s", *in_turns("enroll", 3))
