@@ -4,7 +4,9 @@ import jax
 import numpy as np
 import pytest
 from flax import linen as nn
+from jax.sharding import AbstractMesh, AxisType, NamedSharding, PartitionSpec
 
+from wipid_jax import WiPID
 from wipid_jax.models import layers, products
 
 
@@ -62,3 +64,15 @@ def test_only_a_cpu_gets_winograd(platform, convolutions):
     jax.jit(products.conv).trace(x, kernel).lower(lowering_platforms=(platform,))
   )
   assert lowered.as_text().count("stablehlo.convolution") == convolutions
+
+
+def test_every_form_keeps_a_batch_that_is_sharded_explicitly():
+  mesh = AbstractMesh((2,), ("data",), (AxisType.Explicit,))
+  sharding = NamedSharding(mesh, PartitionSpec("data"))
+  windows = jax.ShapeDtypeStruct((8, 3, 30, 500), np.float32, sharding=sharding)
+
+  def run(windows):
+    return WiPID(5).init_with_output(jax.random.key(0), windows, train=False)[0]
+
+  with jax.sharding.use_abstract_mesh(mesh):
+    assert jax.eval_shape(run, windows).logits.sharding.spec[0] == "data"

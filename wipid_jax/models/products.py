@@ -125,4 +125,5 @@ def _winograd(x: jax.Array, kernel: jax.Array) -> jax.Array:
     for of_x, of_kernel in zip(x_weights, kernel_weights, strict=True)
   ]
   outputs = jnp.stack([_blend(row, products) for row in _evaluation(4).T], axis=1)
-  return outputs.reshape(batch, 4 * tiles, -1)[:, :length]
+  # In two steps, since a sharded batch cannot be split and merged in one.
+  return outputs.reshape(batch, tiles, 4, -1).reshape(batch, 4 * tiles, -1)[:, :length]

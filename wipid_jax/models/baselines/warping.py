@@ -35,10 +35,8 @@ def distances(probes: jax.Array, examples: jax.Array) -> jax.Array:
     older, newer = last_two
     cheapest = jnp.minimum(jnp.minimum(newer[1:], newer[:-1]), older[:-1])
     cells = cheapest + (examples - met[..., None]) ** 2
-    return (
-      newer,
-      jnp.pad(cells, ((1, 0), (0, 0), (0, 0)), constant_values=np.inf),
-    ), None
+    newest = jnp.pad(cells, ((1, 0), (0, 0), (0, 0)), constant_values=np.inf)
+    return (newer, newest), None
 
   def from_probe(probe: jax.Array) -> jax.Array:
     start = outside.at[0].set(0), outside
