@@ -78,6 +78,38 @@ def test_every_window_is_written_and_a_repeat_trains_nothing(wipid, tiny_run, tm
   }
 
 
+NOTEBOOK_CELL = """
+import numpy as np
+from flax import linen as nn
+
+class Edited(nn.Module):
+  @nn.compact
+  def __call__(self, x, *, train):
+    x = nn.relu(nn.Dense(3)(x)) * np.array([1, 2, {weight}], "f")
+    return nn.Dropout({rate}, deterministic=not train)(x).mean(axis=1)
+"""
+
+
+def test_an_encoder_without_source_is_trained_anew_only_if_edited(tmp_path):
+  def recipe(weight=3, rate=0.1):
+    exec(NOTEBOOK_CELL.format(weight=weight, rate=rate), cell := {"__name__": "cell"})
+    config = wipid_jax.load_config("paper", {"train.epochs": 1})
+    return config.with_parts(encoder=cell["Edited"]())
+
+  def count_runs(config):
+    wipid_jax.compare(
+      toy_dataset(), tmp_path / "out", {"mine": config}, split="session"
+    )
+    return len(list(tmp_path.glob("out/runs/mine-*")))
+
+  assert [count_runs(r) for r in (recipe(), recipe(), recipe(rate=0.9))] == [1, 1, 2]
+  first = wipid_jax.train(toy_dataset(), tmp_path / "run", recipe())
+  assert wipid_jax.train(toy_dataset(), tmp_path / "run", recipe()).hash == first.hash
+  for edited in recipe(rate=0.9), recipe(weight=3.001):
+    with pytest.raises(wipid_jax.WipidError, match="encoder was edited"):
+      wipid_jax.train(toy_dataset(), tmp_path / "run", edited)
+
+
 def test_an_edited_front_end_is_trained_anew(tmp_path):
   path, recipe = shutil.copy(own.__file__, tmp_path / "mine.py"), ":model.name=lda"
   path.write_text(path.read_text().replace("  config.model.encoder = Mine()\n", ""))

@@ -49,22 +49,20 @@ class Own:
     if isinstance(value, Mapping):
       return cls.from_part(value)
     inner = inspect.unwrap(getattr(value, "func", value))
-    code = cls("", inner).source or getattr(inner, "__code__", None)
+    code = _find_source(inner) or getattr(inner, "__code__", None)
     content = getattr(code, "co_code", code), *_ingredients((value, inner))
     checksum = zlib.crc32(repr(content).encode())
     return cls(f"{cls.from_part(inner).name} {checksum:08x}", value)
 
-  @property
-  def source(self) -> str:
-    """Its code, where Python can find that."""
-    value = self.value if inspect.isroutine(self.value) else type(self.value)
-    try:
-      return inspect.getsource(value)
-    except (OSError, TypeError):
-      return ""
-
   def __call__(self, *arguments: Any) -> Any:
     return self.value(*arguments)
+
+
+def _find_source(value: Any) -> str:
+  try:
+    return inspect.getsource(value if inspect.isroutine(value) else type(value))
+  except (OSError, TypeError):
+    return ""
 
 
 def _ingredients(value: Any, outer: tuple[int, ...] = ()) -> Iterator[Any]:

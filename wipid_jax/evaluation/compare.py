@@ -38,6 +38,7 @@ from wipid_jax.evaluation.evaluate import (
 from wipid_jax.evaluation.predictions import Predictions, predict_test
 from wipid_jax.models import Model
 from wipid_jax.runs import files
+from wipid_jax.runs.computation import checksum_own_parts
 from wipid_jax.training.loop import Job
 from wipid_jax.training.request import prepare
 from wipid_jax.training.step import Loss
@@ -288,7 +289,7 @@ def _name_run(
   label: str, dataset: Dataset, config: Config, split: Split, seed: int
 ) -> str:
   """After everything that decides its result."""
-  code = [part.source for part in config.own_parts().values()]
+  code = list(checksum_own_parts(config, dataset).values())
   decisive = [dataset.fingerprint, split.identity(), config.flat(), code, seed]
   digest = hashlib.sha256(json.dumps(decisive).encode()).hexdigest()[:12]
   name = re.sub(r"\W+", "-", Path(label.split(":")[0]).stem)[:24]

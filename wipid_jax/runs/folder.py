@@ -17,6 +17,7 @@ from wipid_jax.config import Config
 from wipid_jax.config.resolving import resolve
 from wipid_jax.data import Dataset, Split
 from wipid_jax.runs import files, older_formats
+from wipid_jax.runs.computation import checksum_own_parts
 from wipid_jax.runs.history import History
 
 # A change is of variables that were trained elsewhere.
@@ -35,6 +36,7 @@ class Run:
     init_from: The hash of the weights that training starts from, if any.
     is_unchecked: Whether some of its weights were trained outside any run, on packets
       of which nothing is known.
+    computation: What `checksum_own_parts` gave.
   """
 
   folder: Path | None
@@ -46,6 +48,7 @@ class Run:
   init_from: str | None = None
   task: Task = "training"
   is_unchecked: bool = False
+  computation: dict[str, str] = dataclasses.field(default_factory=dict)
 
   @classmethod
   def plan(
@@ -61,7 +64,10 @@ class Run:
   ) -> "Run":
     place = str(dataset.path.resolve()) if dataset.path else None
     data = dataset.fingerprint, place
-    run = cls(None, config, seed, split, *data, init_from, task, is_unchecked)
+    computation = checksum_own_parts(config, dataset)
+    run = cls(
+      None, config, seed, split, *data, init_from, task, is_unchecked, computation
+    )
     return run if folder is None else run.moved_to(storage.as_path(folder))
 
   @property
@@ -97,6 +103,7 @@ class Run:
         document["init_from"],
         document.get("task", "training"),
         document.get("is_unchecked", False),
+        document.get("computation", {}),
       )
 
   def write_manifest(self, folder: Path) -> None:
@@ -173,6 +180,12 @@ class Run:
     ]
     if not differences and stored.split.identity() != self.split.identity():
       differences = ["its split holds out other packets"]
+    is_edited = any(
+      stored.computation.get(releases, checksum) != checksum
+      for releases, checksum in self.computation.items()
+    )
+    if not differences and is_edited:
+      differences = ["your front end or encoder was edited since"]
     if not stored.is_of(dataset):
       differences = ["it was trained on other data"]
     if stored.task != self.task:
