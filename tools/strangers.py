@@ -37,7 +37,7 @@ SOURCES = {
   "walk22": ("walk22", {"options": ReadOptions(key="csi", axes="T,S")}),
 }
 FEW_WINDOWS = 3  # About 6 s of Wi-PER81.
-SHORT_ROWS = {f"New day, a gallery of {size} from 6 s": size for size in (1, 2)}
+SHORT_ROWS = {f"New people, a gallery of {size} from 6 s": size for size in (1, 2)}
 HOUSEHOLDS = {"still5": (2, 3), "days5": (2, 3), "walk3": (2,), "walk22": (2, 3, 5)}
 
 
@@ -75,7 +75,7 @@ def wiper_cases(dataset, draws, galleries=50):
   for date, people in dates.items():
     others = tuple(name for name in dataset.people if name not in people)
     drawn = {
-      f"New day, a gallery of {size}": trials.draw(people, size, galleries)
+      f"New people, a gallery of {size}": trials.draw(people, size, galleries)
       for size in (1, 2, 3, 5, 10)
     }
     for row, size in SHORT_ROWS.items():
@@ -216,10 +216,10 @@ def _table(found):
     "Protocol",
     "Strangers' windows named",
     "In the worst part",
-    "Their visits",
-    "Their visits, live",
-    "Own people's windows named",
-    "Their visits",
+    "Strangers' visits named",
+    "The same, live",
+    "Enrolled people's windows named",
+    "Enrolled people's visits named",
   ]
   return experiments.table(header, lines)
 

@@ -11,10 +11,12 @@ pytestmark = pytest.mark.slow
 
 def test_sigterm_on_one_host_stops_both_at_a_checkpoint(toy_data, tmp_path):
   commands = [tiny_training(toy_data, tmp_path)]
-  for status, _, err in drive_two_hosts(commands, "SIGTERM"):
-    assert status == 143, err
+  statuses, _, errs = zip(*drive_two_hosts(commands, "SIGTERM"), strict=True)
+  assert statuses == (143, 143), errs
+  assert "Stopping with a checkpoint of epoch 3" in errs[0]
   assert [path.name for path in (tmp_path / "checkpoints").iterdir()] == ["3"]
 
-  for status, _, err in drive_two_hosts(commands):
-    assert status == 0, err
+  statuses, _, errs = zip(*drive_two_hosts(commands), strict=True)
+  assert statuses == (0, 0), errs
+  assert "Resuming after epoch 3" in errs[0]
   assert [row["epoch"] for row in Run.open(tmp_path).history()] == [1, 2, 3, 4, 5, 6]

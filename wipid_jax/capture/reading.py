@@ -45,6 +45,7 @@ def stream_capture(
   """Yields a file in pieces, in bounded memory. It raises as `read_capture` does.
 
   Every piece has packets, except that the last may carry only what was skipped.
+  A thread reads ahead, so a forked process must start an iterator of its own.
 
   Args:
     path: A capture of any supported format.

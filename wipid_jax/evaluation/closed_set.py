@@ -205,7 +205,7 @@ def tabulate_confusion(scores: ClosedSet, people: Sequence[str]) -> Table:
   rows = [
     [name, *row] for name, row in zip(people, scores.confusion.tolist(), strict=True)
   ]
-  return Table("confusion", "Who was named as whom", ["Really", *people], rows)
+  return Table("confusion", "Who was named as whom", ["True person", *people], rows)
 
 
 def tabulate_people(scores: ClosedSet) -> Table:

@@ -82,9 +82,8 @@ def judge(
   return Verdict(
     "unclear",
     f"{score} shows that people are told apart, but not whether that holds on another "
-    "day. The tested recordings are not all known to be of other days than the "
-    f"training ones, nor all of the same days. To find out, {_MORE_DAYS}, in a folder "
-    "for each day.",
+    "day. The days of some test recordings are unknown, or only some of them are new. "
+    f"To find out, {_MORE_DAYS}, in a folder for each day.",
   )
 
 

@@ -14,6 +14,7 @@ from scipy import special
 
 from wipid_jax.base import devices
 from wipid_jax.base.errors import WipidError
+from wipid_jax.base.progress import announce
 from wipid_jax.batch import Needs
 from wipid_jax.config import BASELINE, Config
 from wipid_jax.data import Dataset, Windows, seen
@@ -152,6 +153,8 @@ class _Training:
     with contextlib.ExitStack() as stack:
       preemption = stack.enter_context(Preemption())
       save = self._resume(folder, stack) if folder else lambda: None
+      if self.history:
+        announce(f"Resuming after epoch {len(self.history)}", bool(label))
       events = folder and folder / files.TENSORBOARD
       monitor = Monitor(events, label, self.history, epochs, self.plan.steps_per_epoch)
       stack.callback(monitor.close)
@@ -167,6 +170,9 @@ class _Training:
             save()
           saved = time.monotonic()
           if devices.on_any_host(preemption.has_arrived):
+            monitor.close()
+            stopping = f"Stopping with a checkpoint of epoch {epoch + 1}"
+            announce(stopping, bool(label and folder))
             preemption.pass_on()
     return jax.device_get(self.kept[self.job.config.train.keep]), self.history
 

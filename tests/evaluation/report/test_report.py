@@ -169,7 +169,7 @@ def test_it_names_its_recipe_and_only_the_settings_that_count(tmp_path):
   links = {own["href"][1:] for tag, own in page.tags if tag == "a"}
   assert len(links) > 3 and links <= {own.get("id") for _, own in page.tags}
   confusion = (stale.parent / "confusion.csv").read_bytes()
-  assert confusion.startswith(b"\xef\xbb\xbfReally,a,b,c")
+  assert confusion.startswith(b"\xef\xbb\xbfTrue person,a,b,c")
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed.")

@@ -53,7 +53,7 @@ def _overlay(surveys: Mapping[str, Survey]) -> Figure:
         when, np.where(present, values, np.nan), color=colour, lw=0.7, alpha=0.8
       )
       _draw_profile(right, sample.amplitude[present, antenna], colour)
-  rows[0, 0].set_title("One subcarrier, a quarter of the way up", fontsize="medium")
+  rows[0, 0].set_title("One subcarrier over time", fontsize="medium")
   rows[0, 1].set_title("Mean and one deviation", fontsize="medium")
   rows[-1, 0].set_xlabel("Time (s)" if is_timed else "Packet")
   rows[-1, 1].set_xlabel("Subcarrier")

@@ -116,7 +116,7 @@ def confusion_matrix(counts: np.ndarray, people: Sequence[str]) -> Figure:
   axes.set_xticks(range(len(names)), names, rotation=90 if upright else 0)
   axes.set_yticks(range(len(names)), names)
   figure.supxlabel("Named as", y=0.05 / figure.get_figheight(), fontsize=9)
-  figure.supylabel("Really", x=0.05 / figure.get_figwidth(), fontsize=9)
+  figure.supylabel("True person", x=0.05 / figure.get_figwidth(), fontsize=9)
   return figure
 
 
