@@ -9,11 +9,13 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import linen as nn
 from flax import traverse_util
 
 from wipid_jax.base.errors import WipidError
 from wipid_jax.batch import Batch, Labels, Outputs
+from wipid_jax.config import InputConfig
 from wipid_jax.models.frontends import FrontEnd, project
 from wipid_jax.models.heads import Head
 
@@ -70,6 +72,13 @@ class Network:
   def input(self, variables: Variables, batch: Batch) -> jax.Array:
     """The front end's output under the fitted `scaling`, `[B, T, C]`."""
     return project(variables["scaling"], self.frontend(batch).astype(jnp.float32))
+
+  def stand_in_scaling(self, config: InputConfig, batch: Batch) -> Variables:
+    """Variables in the shapes that a fit gives, to trace `input` without a fit."""
+    channels = jax.eval_shape(self.frontend, batch).shape[2]
+    columns = {"whiten": [channels], "pca": [min(config.components, channels)]}
+    scale = np.ones([channels, *columns.get(config.scaling, [])], np.float32)
+    return {"scaling": {"offset": np.zeros(channels, np.float32), "scale": scale}}
 
   def init(self, key: jax.Array, x: jax.Array) -> Variables:
     """Fresh weights for inputs like `x`, `[B, T, C]`."""

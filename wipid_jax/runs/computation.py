@@ -28,14 +28,12 @@ def checksum_own_parts(config: Config, dataset: Dataset) -> dict[str, str]:
   model = Model.from_config(config, len(dataset.people))
 
   def compute(batch: Batch, key: jax.Array) -> object:
-    part = model.network or model.closed_form
-    assert part
-    x = part.frontend(batch).astype(np.float32)
-    if not model.network:
-      return x
-    x = x[..., : config.input.components] if config.input.scaling == "pca" else x
-    weights = model.network.init(key, x)
-    return model.network.forward(weights, x, key)
+    network = model.network
+    if not network:
+      assert model.closed_form
+      return model.closed_form.frontend(batch)
+    x = network.input(network.stand_in_scaling(config.input, batch), batch)
+    return network.forward(network.init(key, x), x, key)
 
   needs = model.needs(dataset.input_shape, has_csi=dataset.csi is not None)
   batch = abstract_batch(config.train.batch_size, dataset.input_shape, needs)

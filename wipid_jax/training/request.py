@@ -70,10 +70,7 @@ def trace_network(
   network = Model.from_config(config, len(dataset.people)).network
   assert network
   batch = abstract_batch(config.train.batch_size, dataset.input_shape, needs)
-  channels = jax.eval_shape(network.frontend, batch).shape[2]
-  columns = {"whiten": [channels], "pca": [min(config.input.components, channels)]}
-  scale = np.ones([channels, *columns.get(config.input.scaling, [])], np.float32)
-  fitted = {"scaling": {"offset": np.zeros(channels, np.float32), "scale": scale}}
+  fitted = network.stand_in_scaling(config.input, batch)
   x = jax.eval_shape(network.input, fitted, batch)
   variables = fitted | jax.eval_shape(network.init, jax.random.key(0), x)
   return variables, jax.eval_shape(network.apply, variables, batch)[0]
