@@ -83,6 +83,11 @@ def test_a_cache_that_cannot_be_written_is_left_off(tmp_path):
   assert found == "None"
 
 
+def test_a_cache_folder_that_was_set_to_nothing_stays_so(tmp_path):
+  environment = {"JAX_COMPILATION_CACHE_DIR": "", "XDG_CACHE_HOME": str(tmp_path)}
+  assert setting_after_start("jax_compilation_cache_dir", **environment) == ""
+
+
 @pytest.mark.parametrize(
   ("options", "platforms"), [("", "cuda"), ("on_cpu=True", "cpu")]
 )

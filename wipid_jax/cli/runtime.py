@@ -52,11 +52,8 @@ def start(values: Flags | None = None, *, on_cpu: bool = False) -> None:
     and not jax.distributed.is_initialized()
   ):
     _join(values.coordinator, values.processes, values.process_id)
-  settings = jax.config.values
-  if (
-    settings["jax_enable_compilation_cache"]
-    and not settings["jax_compilation_cache_dir"]
-  ):
+  is_caching = jax.config.values["jax_enable_compilation_cache"]
+  if is_caching and jax.config.values["jax_compilation_cache_dir"] is None:
     _keep_compiled_programs()
 
 
