@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 import wipid_jax
+from tests import own
 from wipid_jax.cli import main
 from wipid_jax.data.simulate import simulate_log
 
@@ -76,6 +77,23 @@ def write_gallery_without_a_run(folder):
     wipid_jax.enroll(folder / "alone.gallery", name, captures, window=WINDOW)
 
 
+def write_other_runs(folder):
+  """From the third release on: own parts, a pretraining, and a network of eight."""
+  three, eight = (wipid_jax.Dataset.open(folder / n) for n in ("three", "eight.npz"))
+  paper = wipid_jax.load_config(*RUNS["network"][1:])
+  runs = {
+    "own": wipid_jax.train(three, folder / "own", own.__file__),
+    "eight": wipid_jax.train(eight, folder / "eight", paper),
+  }
+  values = {n: run.embed(run.windows(capture(0, 20))) for n, run in runs.items()}
+  pretrained = wipid_jax.pretrain(three, folder / "pretrained", paper)
+  values["pretrained"] = pretrained.reconstruct(three.arrays()[0][:2])[1]
+  np.savez(folder / "other_values.npz", **values)
+  for name in values:
+    for leftover in ("checkpoints", "tensorboard"):
+      shutil.rmtree(folder / name / leftover)
+
+
 def write_half_trained(folder):
   """`blend` again, stopped after its first checkpoint."""
   from wipid_jax.runs.checkpoints import Checkpoints
@@ -102,5 +120,6 @@ if __name__ == "__main__":
     write_datasets(Path(name))
     write_runs(Path(name))
     write_gallery_without_a_run(Path(name))
+    write_other_runs(Path(name))
     write_half_trained(Path(name))
     shutil.make_archive(sys.argv[1], "xztar", name)
