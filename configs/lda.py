@@ -12,4 +12,4 @@ from wipid_jax.config.recipes import base_config
 
 
 def get_config() -> ConfigDict:
-  return base_config(BASELINE)
+  return base_config(BASELINE.settings())

@@ -34,5 +34,4 @@ def get_config():
   config.input.frontend = timed
   config.train.epochs = 3
   config.train.learning_rate = 0.02
-  config.calibration.folds = 1
   return config

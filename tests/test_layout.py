@@ -18,9 +18,10 @@ ORDER = [
   "data",
   "ingest",
   "models",
+  "training",
+  "inference",
   "identity",
   "runs",
-  "training",
   "evaluation",
   "live",
   "cli",
@@ -65,11 +66,21 @@ def test_a_package_imports_only_those_before_it(name):
   assert used <= allowed
 
 
-def test_a_block_of_the_network_loads_no_reader_and_no_data():
-  program = "import sys; from wipid_jax.models import Stage; print(*sys.modules)"
-  [(_, loaded, _)] = finish(python("-c", program))
-  assert "wipid_jax.models.wipid.blocks" in loaded
-  assert not re.findall(r"wipid_jax\.(?:capture|data|identity)\S*", loaded)
+@pytest.mark.parametrize(
+  ("statement", "module"),
+  [
+    ("from wipid_jax.models import Stage", "models.wipid.blocks"),
+    ("from wipid_jax import WiPID, train_step", "training.step"),
+  ],
+)
+def test_the_network_and_the_step_load_no_reader_and_no_gallery(statement, module):
+  [(_, loaded, _)] = finish(
+    python("-c", f"import sys; {statement}; print(*sys.modules)")
+  )
+  assert f"wipid_jax.{module}" in loaded
+  assert not re.findall(
+    r"wipid_jax\.(?:capture|data|inference|identity|runs)\S*", loaded
+  )
 
 
 def test_the_library_names_no_flag_outside_a_whole_command():

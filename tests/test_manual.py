@@ -39,7 +39,6 @@ def test_the_site_builds_strictly_and_documents_every_public_name(tmp_path):
   assert lacking == {
     "__version__",
     "models",
-    "models.Model",
     "models.Variables",
     "models.WiPID",
   }

@@ -8,7 +8,7 @@ import pytest
 
 SETUP = """
 import numpy as np, wipid_jax
-from wipid_jax.runs.history import History
+from wipid_jax.training.history import History
 
 person = np.arange(400) % 40
 windows = np.random.default_rng(0).normal(9, 0.1, (400, 1, 4, 16))

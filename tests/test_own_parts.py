@@ -1,5 +1,6 @@
 """A user's encoder and front end, from training to export."""
 
+import functools
 import json
 import shutil
 
@@ -12,12 +13,14 @@ from flax import linen as nn
 import wipid_jax
 from tests import own
 from tests.live.rig import Bench
-from tests.runs import toy_dataset
+from tests.runs import TINY, toy_dataset
 from wipid_jax import Dataset, WipidError
 from wipid_jax.cli import main
 from wipid_jax.config.resolving import resolve
+from wipid_jax.models.variables import FITTED
 from wipid_jax.runs.folder import Run
 from wipid_jax.training import feed
+from wipid_jax.training.job import Job
 
 CONFIG = f"--config={own.__file__}"
 
@@ -41,14 +44,14 @@ def test_the_model_is_the_users_own_and_nothing_else(identifier, simulated_data)
     identifier.variables,
     Dataset.open(simulated_data).batch().take(slice(4)),
   )
-  assert set(variables) == {"params", "batch_stats", "counters", "scaling"}
+  assert set(variables) == {"params", "batch_stats", "counters", "scaling", "naming"}
   assert variables["counters"]["encoder"]["steps"] == 3 * 25
   x = (own.timed(batch) - variables["scaling"]["offset"]) @ variables["scaling"][
     "scale"
   ]
-  weights = {n: tree["encoder"] for n, tree in variables.items() if n != "scaling"}
+  weights = {n: tree["encoder"] for n, tree in variables.items() if n not in FITTED}
   expected = own.Mine().apply(weights, x, train=False)
-  np.testing.assert_allclose(identifier.embed(batch), expected, atol=1e-4)
+  np.testing.assert_allclose(identifier.embed(batch)[:, :12], expected, atol=1e-4)
   assert wipid_jax.evaluate(identifier).closed_set.accuracy > 0.9
 
 
@@ -131,7 +134,7 @@ class Untrainable(nn.Module):
 @pytest.mark.parametrize(
   ("parts", "message"),
   [
-    ({"encoder": Unpooled()}, r"to \[3, D\], but this one gives \[3, 16, 8\]"),
+    ({"encoder": Unpooled()}, r"to \[batch, D\], but this one gives \[1, 16, 8\]"),
     ({"encoder": Untrainable()}, "unexpected keyword argument 'train'"),
     ({"encoder": own.Mine}, r"no instance of a Linen module"),
     ({"frontend": lambda batch: batch.amplitude}, r"gives float32 \[3, 2, 4, 16\]"),
@@ -154,19 +157,58 @@ def test_statistics_are_blended_in_only_if_asked():
   assert [resolve(each, 8).model.statistics for each in (config, asked)] == [0, 0.75]
 
 
-def test_another_optimiser_is_another_setting():
-  def stored(optimiser):
-    config = wipid_jax.load_config("small").with_parts(optimiser=optimiser)
-    return str(config.flat()["train.optimiser"])
+FLAT = {"model.autoencoder": "none", "model.stages": 0, "train.epochs": 1}
 
+
+def checksum(**parts):
+  config = wipid_jax.load_config(TINY, FLAT).with_parts(**parts)
+  return Job.plan(toy_dataset(), config, None, 0).checksum
+
+
+def test_another_optimiser_is_another_run():
   def decaying(rate):
     return optax.adam(optax.cosine_decay_schedule(rate, 100))
 
+  def labelled(first, second):
+    halves = {"a": optax.sgd(0.1), "b": optax.set_to_zero()}
+    return optax.multi_transform(halves, {"pwconv": first, "head": second})
+
   others = optax.adam(0.1), optax.sgd(0.1), optax.sgd(0.2), decaying(0.1), decaying(0.2)
-  others += (lambda steps: optax.sgd(0.1)), (lambda steps: optax.sgd(0.2))
+  others += (lambda steps: optax.sgd(0.3)), labelled("a", "b"), labelled("b", "a")
   steps = ({10: 0.1}, {10: 0.5}, {20: 0.5})
   others += tuple(optax.sgd(optax.piecewise_constant_schedule(1, s)) for s in steps)
-  assert len(set(map(stored, others))) == len(others)
-  assert stored(decaying(0.1)) == stored(decaying(0.1))
+  assert len({checksum(optimiser=each) for each in others}) == len(others)
+  assert checksum(optimiser=decaying(0.1)) == checksum(optimiser=decaying(0.1))
   with pytest.raises(wipid_jax.WipidError, match="with its rate"):
-    stored(optax.adam)
+    checksum(optimiser=optax.adam)
+
+
+def of_a_kind(outputs, labels, kind):
+  return outputs.logits.mean() if kind == "a" else outputs.logits.max()
+
+
+class Weighted:
+  def __init__(self, weight):
+    self.weight = weight
+
+  def __call__(self, outputs, labels):
+    return self.weight * outputs.logits.mean()
+
+
+def test_another_loss_is_another_run(tmp_path):
+  first, second = (functools.partial(of_a_kind, kind=kind) for kind in "ab")
+  losses = second, Weighted(2.0), Weighted(3.0), Weighted(np.ones(300).sum())
+  assert len({checksum(loss=each) for each in (first, *losses)}) == 5
+  config = wipid_jax.load_config(TINY, FLAT)
+  run = functools.partial(wipid_jax.train, toy_dataset(), tmp_path, config)
+  assert run(loss=first).hash == run(loss=functools.partial(of_a_kind, kind="a")).hash
+  with pytest.raises(WipidError, match=r"holds another run.*was edited.*resume_from"):
+    run(loss=second)
+
+
+def test_a_part_whose_helper_changed_trains_as_it_is_now():
+  loss = Weighted(0.0)
+  config = wipid_jax.load_config(TINY, FLAT).with_parts(loss=loss)
+  assert wipid_jax.train(toy_dataset(), None, config).history[0]["loss"] == 0
+  loss.weight = 1.0
+  assert wipid_jax.train(toy_dataset(), None, config).history[0]["loss"] != 0

@@ -8,6 +8,7 @@ cuts, smooths and scales its windows; PyTorch is handed them ready, as is `WiPID
 plain Optax loop. In bfloat16 PyTorch runs under autocast.
 """
 
+import dataclasses
 import itertools
 import tempfile
 from pathlib import Path
@@ -18,7 +19,7 @@ import optax
 import torch
 from absl import app, flags, logging
 
-from tools import timing, torch_twin
+from tools import timing, torch_twin, untrained
 from wipid_jax import (
   Dataset,
   WiPID,
@@ -28,13 +29,10 @@ from wipid_jax import (
   tune_memory,
 )
 from wipid_jax.base import devices
-from wipid_jax.batch import Labels, Needs
+from wipid_jax.batch import Labels
 from wipid_jax.config import ModelConfig
-from wipid_jax.models import Model
-from wipid_jax.models.model import abstract_batch
-from wipid_jax.models.network import select_weights
-from wipid_jax.training import dispatch
-from wipid_jax.training.feed import Feeder
+from wipid_jax.models.model import compute_outputs
+from wipid_jax.training import drawing, loop
 
 DTYPE = flags.DEFINE_enum("dtype", "float32", ["float32", "bfloat16"], "For both.")
 COMPILE = flags.DEFINE_bool("compile", True, "Also time torch.compile.")
@@ -50,31 +48,30 @@ class Ours:
   """The library's own steps on resident data."""
 
   def __init__(self, windows, person, steps):
-    config = load_config("paper", {"model.dtype": DTYPE.value})
-    self.model = Model.from_config(config, PEOPLE)
-    self.feeder = Feeder(Dataset.from_arrays(windows, person))
-    self.start = np.arange(len(windows)) * SHAPE[2]
-    fitted = {"scaling": {"offset": np.zeros(90, "f"), "scale": np.ones(90, "f")}}
-    batch = abstract_batch(1, SHAPE, Needs())
-    state = dispatch.start_recipe(self.model, config, fitted, batch, 0, steps)
-    self.initial = jax.device_get(select_weights(state.variables))
-    self.state = devices.replicate(state)
-    self.variables = devices.replicate(fitted | self.initial)
-    rows = np.resize(np.arange(len(windows)), (steps, BATCH))
-    self.epoch = self.start[rows], Labels(person[rows], rows, rows)
+    settings = {"model.dtype": DTYPE.value, "train.epoch_windows": steps * BATCH}
+    dataset = Dataset.from_arrays(windows, person)
+    self.job = untrained.plan_on_all(load_config("paper", settings), dataset)
+    self.job = dataclasses.replace(self.job, people=PEOPLE)
+    self.state, self.steps = self.job.start(), steps
+    self.variables = self.state.variables
+    self.initial = jax.device_get(
+      {n: self.variables[n] for n in ("params", "batch_stats")}
+    )
     self.window = jax.device_put(windows[:1])
     self.network = jax.jit(lambda v, x: WiPID(PEOPLE).apply(v, x, train=False).logits)
     self.weights = jax.device_put(self.initial)
 
   def train(self):
-    for batches in dispatch.divide_epoch(self.feeder, *self.epoch):
-      self.state, loss = dispatch.train_steps(
-        None, self.state, self.feeder.feed, batches
+    calls = self.steps if devices.on_cpu() else 1
+    for draws in drawing.divide_epoch(self.job, 0, calls):
+      self.state, metrics = loop.take_steps(
+        False, self.state, self.job.feeder.feed, draws
       )
-    loss.block_until_ready()
+    jax.block_until_ready(metrics)
 
   def evaluate(self):
-    self.feeder.outputs(self.model, self.variables, self.start)
+    job = self.job
+    job.feeder.map(compute_outputs, job.train.start, job.model, self.variables)
 
   def one_window(self):
     np.asarray(self.network(self.weights, self.window))
@@ -106,7 +103,7 @@ class Peer:
     self.windows, self.person = (
       torch.tensor(a).to(self.device) for a in (windows, person)
     )
-    self.steps, self.weight = steps, ours.state.objective.reconstruction_weight
+    self.steps, self.weight = steps, ours.job.model.reconstruction_weight
 
   def _precision(self):
     return torch.autocast(self.device, torch.bfloat16, DTYPE.value == "bfloat16")

@@ -17,15 +17,11 @@ from absl import app, flags
 
 import wipid_jax
 from tools import timing, untrained
-from wipid_jax.base import devices
-from wipid_jax.batch import Needs
 from wipid_jax.cli import runtime
 from wipid_jax.data import Segment
-from wipid_jax.models.model import abstract_batch
 from wipid_jax.runs.folder import Run
-from wipid_jax.training import dispatch
-from wipid_jax.training.feed import Feeder
-from wipid_jax.training.plan import Plan
+from wipid_jax.training import drawing, loop, validating
+from wipid_jax.training.job import Job
 
 PARTS = flags.DEFINE_list("parts", "epoch,gallery", "What to measure.")
 DTYPE = flags.DEFINE_enum("dtype", "float32", ["float32", "bfloat16"], "For training.")
@@ -55,7 +51,7 @@ def write_dataset(folder, train, validation, people=50):
 def train(data, settings):
   """Runs `wipid train`. Returns the run, its seconds and its peak own memory in GB."""
   run = data.with_name(f"{data.name}-run")
-  settings = {"calibration.folds": 1, "model.dtype": DTYPE.value} | settings
+  settings = {"model.dtype": DTYPE.value} | settings
   command = ["train", f"--data={data}", f"--workdir={run}", "--config=paper"]
   command += [f"--config.{key}={value}" for key, value in settings.items()]
   began, peak = time.perf_counter(), 0
@@ -78,21 +74,14 @@ def epoch_seconds(run):
 
 def bare_epoch(run):
   """A call that takes an epoch's jitted steps, on batches that are already staged."""
-  dataset = run.open_dataset()
-  feeder, identifier, config = Feeder(dataset), wipid_jax.load(run.folder), run.config
-  plan = Plan(config, dataset.windows(run.split.train), run.seed)
-  staged = list(dispatch.divide_epoch(feeder, *plan.batches(0)))
-  fitted = {"scaling": identifier.variables["scaling"]}
-  batch = abstract_batch(1, dataset.input_shape, Needs())
-  state = dispatch.start_recipe(identifier.model, config, fitted, batch, 0, len(staged))
-  state = devices.replicate(state)
-  validation = dataset.windows(run.split.validation).start
+  job = Job.plan(run.open_dataset(), run.config, run.split, run.seed)
+  staged, state = list(drawing.divide_epoch(job, 0, job.steps_per_epoch)), job.start()
 
   def epoch():
     nonlocal state
-    for batches in staged:
-      state, _ = dispatch.train_steps(None, state, feeder.feed, batches)
-    feeder.outputs(identifier.model, state.variables, validation)
+    for draws in staged:
+      state, _ = loop.take_steps(False, state, job.feeder.feed, draws)
+    validating.validate(job, state.variables)
 
   return epoch
 

@@ -23,20 +23,24 @@ def outputs(identifier, device, dtype, precision, *, gradients):
   """Logits, embeddings, and maybe a training step's gradient, for 8 random windows."""
   import jax
 
+  from wipid_jax.models.heads import CrossEntropy
+
   config = identifier.config.updated({"model.dtype": dtype})
   model = dataclasses.replace(identifier, config=config).model
 
   def compute(variables, batch):
-    out, _ = model.apply(variables, batch)
+    out = model.apply(variables, batch, train=False)
     found = {"logits": out.logits, "embedding": out.embedding}
     if not gradients:
       return found
 
     def loss(params):
-      weights = {"params": params, "batch_stats": variables["batch_stats"]}
-      x = model.network.input(variables, batch)
-      logits = model.network.forward(weights, x, jax.random.key(0))[0].logits
-      return model.network.head.loss(logits, np.arange(8) % 2)
+      trained, _ = model.clone(trains_alone=True).apply(
+        variables | {"params": params}, batch, train=True, mutable="batch_stats"
+      )
+      return CrossEntropy(config.train.margin)(
+        trained, wipid_jax.Labels(np.arange(8) % 2)
+      )
 
     leaves = jax.tree.leaves(jax.grad(loss)(variables["params"]))
     return found | {"gradient": jax.numpy.concatenate([a.ravel() for a in leaves])}

@@ -17,10 +17,9 @@ from absl import app, flags
 from jax.experimental import topologies
 
 import wipid_jax
-from tools.untrained import untrained
+from tools.untrained import plan_on_all, untrained
 from wipid_jax.config.recipes import named_configs
-from wipid_jax.identity.embedder import compute_outputs
-from wipid_jax.training import dispatch
+from wipid_jax.models.model import compute_outputs
 
 RECIPES = flags.DEFINE_list("recipes", list(named_configs()), "Their names.")
 DTYPES = flags.DEFINE_list("dtypes", "float32,bfloat16", "For those with a network.")
@@ -66,14 +65,14 @@ def describe_absent_gpu():
   return jax.sharding.SingleDeviceSharding(topology.devices[0])
 
 
-def list_programs(identifier):
+def list_programs(identifier, dataset):
   """By name, each jitted function with its static and its other arguments."""
   model, variables = identifier.model, identifier.variables
   batch = identifier.requirements.example(BATCH)
   if model.network:
-    state = dispatch.start_recipe(model, identifier.config, variables, batch, 0, 100)
+    state = plan_on_all(identifier.config, dataset).start()
     labels = wipid_jax.Labels(*np.zeros((3, BATCH), np.int32))
-    yield "training", wipid_jax.train_step, (), (state, batch, labels)
+    yield "training", jax.jit(wipid_jax.train_step), (), (state, batch, labels)
   yield "evaluation", compute_outputs, (model,), (variables, batch)
   if identifier.config.model.dtype == "float32":  # So is every export.
     with tempfile.TemporaryDirectory() as folder:
@@ -103,7 +102,7 @@ def main(_):
       identifier = untrained(
         wipid_jax.load_config(recipe, {"model.dtype": dtype}), dataset
       )
-      for name, *program in list_programs(identifier):
+      for name, *program in list_programs(identifier, dataset):
         try:
           text = compile_on(gpu, *program)
           kernels = len(re.findall(r" (?:fusion|custom-call)\(", text))

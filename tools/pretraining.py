@@ -22,7 +22,7 @@ def score(dataset, size, seed, *, pretrained):
   start = None
   if pretrained:
     start = wipid_jax.pretrain(dataset, root / f"autoencoder{seed}", seed=seed)
-  settings = {"train.windows_per_person": size, "calibration.folds": 1}
+  settings = {"train.windows_per_person": size}
   config = wipid_jax.load_config("paper", settings)
   folder = root / f"{'pretrained' if pretrained else 'fresh'}-{size}-{seed}"
   run = wipid_jax.train(dataset, folder, config, seed=seed, init_from=start)

@@ -1,44 +1,43 @@
 """Any recipe with a random network, for checks and timings that need no skill."""
 
+import functools
 from collections.abc import Sequence
 
 import jax
 import numpy as np
 
-from wipid_jax import Config, Dataset, Gallery, Identifier
+from wipid_jax import Config, Dataset, Gallery, Identifier, Split
 from wipid_jax.identity.gallery.enrolment import Enrolment, Summary
 from wipid_jax.identity.rule import Calibration
-from wipid_jax.models import Model
-from wipid_jax.models.model import abstract_batch
+from wipid_jax.models.building import abstract_batch
+from wipid_jax.models.model import compute_outputs
+from wipid_jax.models.variables import FITTED
+from wipid_jax.runs.finishing import find_requirements
 from wipid_jax.runs.weights import weights_hash
-from wipid_jax.training import fitting
-from wipid_jax.training.feed import Feeder
+from wipid_jax.training.job import Job
+
+
+def plan_on_all(config: Config, dataset: Dataset) -> Job:
+  """With every window in the training part."""
+  config = config.updated({"train.keep": "last"})
+  return Job.plan(dataset, config, Split(dataset.spans, ()), 0)
 
 
 def untrained(config: Config, dataset: Dataset) -> Identifier:
   """Only the closed-form parts are fitted to `dataset`. Its answers mean nothing."""
-  random = np.random.default_rng(0)
-  model, shape = Model.from_config(config, len(dataset.people)), dataset.input_shape
-  needs, windows = (
-    model.needs(shape, has_csi=dataset.csi is not None),
-    dataset.windows(),
+  random, job = np.random.default_rng(0), plan_on_all(config, dataset)
+  variables, one = (
+    job.fit_closed_form(),
+    abstract_batch(1, dataset.input_shape, job.needs),
   )
-  feeder, one = Feeder(dataset, needs), abstract_batch(1, shape, needs)
-  variables = fitting.fit_closed_form(model, config.input, feeder, windows, windows)
-  if network := model.network:
-    x = jax.eval_shape(network.input, variables, one)
-    shapes = jax.eval_shape(network.init, jax.random.key(0), x)
-    variables |= jax.tree.map(lambda leaf: _draw(random, leaf.shape), shapes)
-  width = jax.eval_shape(model.apply, variables, one)[0].embedding.shape[1]
-  return Identifier(
-    config,
-    jax.device_put(variables),
-    shape,
-    random_gallery(weights_hash(variables), dataset.people, width),
-    Calibration(separation=4.0),
-    dataset.profile(),
-    needs,
-  )
+  init = functools.partial(job.model.clone(start=lambda: variables).init, train=False)
+  for name, shapes in jax.eval_shape(init, jax.random.key(0), one).items():
+    if name not in FITTED:
+      variables[name] = jax.tree.map(lambda leaf: _draw(random, leaf.shape), shapes)
+  width = compute_outputs.eval_shape(job.model, variables, one).embedding.shape[1]
+  gallery = random_gallery(weights_hash(variables), dataset.people, width)
+  parts = jax.device_put(variables), find_requirements(job), gallery
+  return Identifier(job.config, *parts, Calibration(separation=4.0))
 
 
 def random_gallery(model: str, people: Sequence[str], width: int) -> Gallery:

@@ -104,7 +104,7 @@ def test_a_run_is_private_before_its_first_checkpoint(tiny_run, tmp_path):
     "export --workdir=run --format=stablehlo --overwrite --out=home",
     "replay log.dat --overwrite --to=run/model/seen.npy",
     "simulate --out=run/checkpoints",
-    "train --data=data --config=lda --workdir=run/calibration",
+    "train --data=data --config=lda --workdir=run/tensorboard",
   ],
 )
 def test_no_command_writes_over_a_runs_or_a_datasets_files(

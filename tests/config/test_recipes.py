@@ -1,5 +1,6 @@
 """Named configs, config files and overrides."""
 
+import dataclasses
 import json
 
 import jax
@@ -11,7 +12,6 @@ from tests.runs import toy_dataset
 from wipid_jax import Config, WipidError, load_config
 from wipid_jax.config.recipes import named_configs
 from wipid_jax.config.resolving import resolve
-from wipid_jax.models import Model
 
 
 @pytest.mark.parametrize("name", named_configs())
@@ -60,8 +60,9 @@ def test_a_bad_file_is_named_with_its_fault(tmp_path, source, message):
 
 @pytest.mark.parametrize(("people", "margin"), [(2, 0.7), (5, 0.7), (6, 0.25)])
 def test_a_household_gets_the_wider_margin(people, margin):
-  config = resolve(load_config("default"), people)
-  assert Model.from_config(config, people).network.head.margin == margin
+  dataset = toy_dataset("abcdef"[:people])
+  config = load_config("default", {"model.stages": 0})
+  assert wipid_jax.start_training(dataset, config).loss.margin == margin
 
 
 def test_a_typed_setting_is_obeyed_and_a_recipes_own_gives_way():
@@ -88,3 +89,25 @@ def test_a_margin_that_a_config_file_sets_is_obeyed(tmp_path, lines, margin):
     f"def get_config():\n  config = default.get_config()\n  {lines}\n  return config"
   )
   assert resolve(load_config(tmp_path / "mine.py"), people=2).train.margin == margin
+
+
+def test_a_setting_is_obeyed_however_it_was_set(tmp_path):
+  default, doppler = load_config("default"), {"input.frontend": "doppler"}
+  assert not resolve(default.updated(doppler), 4).augment.resample
+  (tmp_path / "mine.py").write_text(
+    "from wipid_jax.configs import default\n"
+    "def get_config():\n  config = default.get_config()\n"
+    "  config.augment.update(resample=True)\n"
+    "  config.train.margin = 0.1\n  return config"
+  )
+  typed = {"augment.resample": True, "train.margin": 0.1}
+  replaced = dataclasses.replace(default.train, margin=0.1)
+  for config in (
+    load_config("default", typed),
+    load_config(tmp_path / "mine.py"),
+    default.updated(typed),
+    dataclasses.replace(default.updated({"augment.resample": True}), train=replaced),
+  ):
+    once = resolve(config.updated(doppler), 4)
+    assert (once.augment.resample, once.train.margin) == (True, 0.1)
+    assert resolve(once, 4) == once

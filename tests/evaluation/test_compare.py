@@ -69,7 +69,8 @@ def test_every_window_is_written_and_a_repeat_trains_nothing(wipid, tiny_run, tm
   ]
   with np.load(out / "embeddings.npz") as arrays:
     expected = wipid_jax.load(run).embed(dataset.select(sessions=[1]).batch())
-    np.testing.assert_allclose(arrays["recipe0_seed0_fold1"], expected, atol=1e-3)
+    own_part = expected[:, :16]  # Each channel's mean and deviation.
+    np.testing.assert_allclose(arrays["recipe0_seed0_fold1"], own_part, atol=1e-3)
 
   stored = {path: path.stat().st_mtime_ns for path in out.glob("runs/*/model/*")}
   assert wipid(*command).json == printed
@@ -106,7 +107,7 @@ def test_an_encoder_without_source_is_trained_anew_only_if_edited(tmp_path):
   first = wipid_jax.train(toy_dataset(), tmp_path / "run", recipe())
   assert wipid_jax.train(toy_dataset(), tmp_path / "run", recipe()).hash == first.hash
   for edited in recipe(rate=0.9), recipe(weight=3.001):
-    with pytest.raises(wipid_jax.WipidError, match="encoder was edited"):
+    with pytest.raises(wipid_jax.WipidError, match="your own was edited"):
       wipid_jax.train(toy_dataset(), tmp_path / "run", edited)
 
 

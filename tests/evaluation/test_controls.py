@@ -30,9 +30,7 @@ def simulated(people=0.0, sittings=0.0, rhythm=0.0, gain=0.0):
 
 
 def evaluated(dataset, folder, split="recording"):
-  config = wipid_jax.load_config(
-    "default", {"model.statistics": 1.0, "calibration.folds": 1}
-  )
+  config = wipid_jax.load_config("default", {"model.statistics": 1.0})
   return wipid_jax.evaluate(
     wipid_jax.train(dataset, folder, config, split=split), dataset
   )

@@ -67,3 +67,16 @@ def test_a_loss_goes_to_every_network_and_python_writes_the_report(tmp_path):
   assert "| net | session | 1 | 0.000 |" in (tmp_path / "table.md").read_text()
   with pytest.raises(WipidError, match="either"):
     wipid_jax.compare(toy_dataset(), tmp_path, recipes, split="session", folds=2)
+
+
+@pytest.mark.parametrize("values", [[2, 4], [2]])
+def test_a_sweep_of_a_closed_form_recipe_is_obeyed(tmp_path, values):
+  sweep = {"train.windows_per_person": values}
+  found = wipid_jax.compare(
+    toy_dataset(), tmp_path, ["lda"], split="session", sweep=sweep
+  )
+  assert [
+    each.settings["train.windows_per_person"] for each in found.results[0].sweep
+  ] == values
+  used = [wipid_jax.load(run).gallery.counts[0] for run in tmp_path.glob("runs/*")]
+  assert sorted(used) == values

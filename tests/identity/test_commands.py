@@ -158,15 +158,6 @@ def test_an_entry_is_a_person_or_the_room(enroll, new_log, flags):
   assert "either --person=NAME or --empty" in enroll(*flags, new_log(0)).refusal
 
 
-def test_a_calibration_on_few_people_is_told_in_training_and_not_with_each_answer(
-  wipid, simulated_data, linear_run, predict, new_log
-):
-  again = f"--data={simulated_data}", f"--workdir={linear_run}", "--config=lda"
-  assert "calibrated on 8 people" in wipid("train", *again).err
-  answered = predict("--json", new_log(0))
-  assert answered.json[0]["caveat"] is None and not answered.err
-
-
 def test_a_caveat_is_in_the_json_too(enroll, predict, gallery, new_log):
   enroll("--person=Ada", new_log(0, packets=WINDOW))
   [answer] = predict(gallery, "--json", new_log(0, 1)).json

@@ -15,6 +15,7 @@ from wipid_jax.identity import rule
 from wipid_jax.identity.gallery.gallery_file import NO_RUN
 from wipid_jax.identity.matching import Matcher
 from wipid_jax.identity.rule import Calibration, Geometry, Rule
+from wipid_jax.runs import older_formats
 
 
 def people_around(centres, windows=20, day=0, gallery=None, seed=0):
@@ -95,25 +96,24 @@ def test_whoever_comes_first_on_a_new_day_borrows_the_gaps_of_the_last():
   assert [judge.answer(c[None] + 1).person for c in CENTRES] == ["a", None, None]
 
 
-def test_a_fitted_openness_lets_the_default_share_of_strangers_pass():
+def test_an_older_runs_openness_lets_the_default_share_of_strangers_pass():
   distances = np.random.default_rng(0).uniform(0.5, 9, (2000, 4))
-  fitted = rule.fit_openness(Calibration(people=4), distances, strangers=8)
-  limit = rule.find_limits(0.1 * fitted.openness, fitted, people=4, windows=1)
+  scale = 0.1 * older_formats._fit_openness(distances)
+  limit = rule.find_limits(scale, Calibration(people=4), people=4, windows=1)
   assert np.mean((0.1 * distances < limit).any(axis=1)) == pytest.approx(
     0.05, abs=0.001
   )
 
 
-def test_enough_people_are_cross_fitted_unless_the_model_is_a_blend(
-  linear_run, tiny_run, simulated_data, tmp_path
-):
-  quick = {"model.stages": 0, "train.epochs": 1, "train.epoch_windows": 0}
-  config = wipid_jax.load_config("small", quick)
-  blend = wipid_jax.train(wipid_jax.Dataset.open(simulated_data), tmp_path, config)
-  many, few = (wipid_jax.load(run).calibration for run in (linear_run, tiny_run))
-  assert (many.strangers, few.strangers, few.openness) == (8, 0, 0)
-  assert (blend.calibration.strangers, blend.calibration.openness) == (0, 1)
-  assert '"window_noise"' in (tmp_path / "model" / "model.json").read_text()
+def test_a_closed_set_goes_by_the_models_own_part_of_the_embedding():
+  gallery = Gallery("", 4).with_windows("a", np.array([[1, 0, 9, 0]] * 3))
+  gallery = gallery.with_windows("b", np.array([[0, 1, 0, 9]] * 3))
+  calibration, probe = Calibration(own_width=2), np.array([[1, 0, 0, 9]])
+  nearest = [
+    Matcher(gallery, calibration, closed_set=closed).answer(probe).nearest
+    for closed in (False, True)
+  ]
+  assert nearest == ["b", "a"]
 
 
 def test_score_is_the_cosine_of_the_mean_embedding():
@@ -126,10 +126,8 @@ def test_score_is_the_cosine_of_the_mean_embedding():
 
 def test_the_caveat_says_why_someone_cannot_be_named_and_what_to_do():
   assert matcher().caveat is None
-  measured = dataclasses.replace(PLAIN, strangers=9)
-  assert matcher(calibration=measured).caveat is None
   closed = dataclasses.replace(PLAIN, openness=0)
-  assert "train on 6 or more people" in matcher(calibration=closed).caveat
+  assert "Train it again" in matcher(calibration=closed).caveat
   for scant, calibration in [
     (Gallery("", 2).with_windows("a", np.ones((2, 2))), PLAIN),
     (people_around(CENTRES[:2], windows=2), Calibration()),

@@ -58,10 +58,7 @@ def test_a_household_of_two_names_no_stranger_room_or_noise(
   nobody = [*map(Capture.from_array, NO_SIGNAL), *(read(None, n) for n in range(3))]
   assert [identifier.identify(each).person for each in nobody] == [None] * 6
   own = [identifier.identify(read(1, n)) for n in range(20, 30)]
-  if recipe in ("statistics", "lda"):
-    assert [answer.person for answer in own].count("sim02") >= 7
-  else:
-    assert all("names nobody" in answer.caveat for answer in own)
+  assert [answer.person for answer in own].count("sim02") >= 7
 
 
 @pytest.mark.parametrize("recipe", ["statistics", "lda"])
@@ -109,9 +106,7 @@ def measured(real_data, tmp_path_factory):
   """Rows of the table, for `default` without its network."""
   workdir = tmp_path_factory.mktemp("strangers")
   recipe = workdir / "statistics.py"
-  recipe.write_text(
-    "def get_config():\n  return " + repr(dataclasses.asdict(STATISTICS))
-  )
+  recipe.write_text("def get_config():\n  return " + repr(STATISTICS.sections()))
 
   def rows(source, cases, rate=0.05):
     dataset = strangers.open_source(real_data, workdir, source)

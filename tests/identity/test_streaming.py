@@ -9,8 +9,8 @@ import pytest
 import wipid_jax
 from tests.runs import WINDOW
 from wipid_jax.capture import concatenate
-from wipid_jax.identity import streaming
 from wipid_jax.identity.judging import judge_capture, judge_windows
+from wipid_jax.inference import streaming
 
 
 @pytest.fixture

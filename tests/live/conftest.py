@@ -11,9 +11,7 @@ from wipid_jax.runs.model_folder import write_model
 def live_run(simulated_data, tmp_path_factory):
   """A closed-form model, with a limit so wide that one window is always enough."""
   folder = tmp_path_factory.mktemp("live")
-  config = wipid_jax.load_config(
-    "default", {"model.statistics": 1.0, "calibration.folds": 1}
-  )
+  config = wipid_jax.load_config("default", {"model.statistics": 1.0})
   trained = wipid_jax.train(wipid_jax.Dataset.open(simulated_data), folder, config)
   calibration = dataclasses.replace(trained.calibration, openness=4.0)
   (model := tmp_path_factory.mktemp("lenient") / "model").mkdir()

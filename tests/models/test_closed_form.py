@@ -92,7 +92,7 @@ def test_whitening_makes_each_persons_scatter_round():
   session = np.arange(400) // 200
   noise = random.normal(size=(400, 6)) @ (np.eye(6) + 0.5)
   features = noise + (3 * person + 2 * session)[:, None]
-  fitted = discriminants.fit_whitening(Labelled(features, person, session, 400), 4)
+  fitted = discriminants.fit_statistics(Labelled(features, person, session, 400), 4)
   out = jax.jit(closed_form.Whitened(None).classify)(fitted, features)
   weights = np.repeat([1, 0.4], 3)  # Of means and deviations.
   apart = np.asarray(out.embedding)[:, :6] / weights - fitted["means"][person, session]

@@ -11,7 +11,8 @@ from tests.runs import toy_dataset
 from wipid_jax.batch import Batch
 from wipid_jax.config import Config, InputConfig
 from wipid_jax.data import cut_windows
-from wipid_jax.models import Model, frontends
+from wipid_jax.models import frontends
+from wipid_jax.models.building import build_model
 from wipid_jax.training import fitting
 from wipid_jax.training.feed import Feeder
 
@@ -57,7 +58,7 @@ def scaled_training_packets(scaling):
   config = Config().updated(settings)
   train = dataset.windows(dataset.spans[::2])
   fitted = fitting.fit_closed_form(
-    Model.from_config(config, 3), config.input, Feeder(dataset), train, train
+    build_model(config, 3), config.input, Feeder(dataset), train, train
   )
   packets = cut_windows(dataset.amplitude, train.start, 16).transpose(0, 3, 1, 2)
   return np.asarray(frontends.project(fitted["scaling"], packets.reshape(-1, 8)))

@@ -96,21 +96,17 @@ def write_other_runs(folder):
 
 def write_half_trained(folder):
   """`blend` again, stopped after its first checkpoint."""
-  from wipid_jax.runs.checkpoints import Checkpoints
 
-  save = Checkpoints.save
+  def stop(row, state):
+    if row["epoch"] == 2:
+      raise SystemExit
 
-  def save_and_stop(*arguments):
-    save(*arguments)
-    raise SystemExit
-
-  Checkpoints.save = save_and_stop
   dataset, config = (
     wipid_jax.Dataset.open(folder / "three"),
     wipid_jax.load(folder / "blend").config,
   )
   try:
-    wipid_jax.train(dataset, folder / "half", config)
+    wipid_jax.train(dataset, folder / "half", config, on_epoch=stop)
   except SystemExit:
     shutil.rmtree(folder / "half" / "tensorboard")
 

@@ -8,7 +8,7 @@ import pytest
 import wipid_jax
 from tests.runs import TINY, toy_dataset
 from wipid_jax.base import devices
-from wipid_jax.training import dispatch, feed
+from wipid_jax.training import feed, loop
 
 
 class Dispatched(Exception):
@@ -22,13 +22,13 @@ def stop(*arguments):
 @pytest.fixture(scope="module")
 def steps(tiny_run, tmp_path_factory):
   """Each jitted step with its arguments, as they would be on an accelerator."""
-  jitted = {"training": dispatch.train_steps, "evaluation": feed.evaluation_step}
+  jitted = {"training": loop.take_steps, "evaluation": feed.call_on_batch}
   with pytest.MonkeyPatch.context() as patch:
     patch.setattr(devices, "on_cpu", lambda: False)
-    patch.setattr(dispatch, "train_steps", stop)
-    patch.setattr(feed, "evaluation_step", stop)
+    patch.setattr(loop, "take_steps", stop)
     with pytest.raises(Dispatched) as training:
       wipid_jax.train(toy_dataset(), tmp_path_factory.mktemp("lowered"), TINY)
+    patch.setattr(feed, "call_on_batch", stop)
     with pytest.raises(Dispatched) as evaluation:
       wipid_jax.evaluate(tiny_run)
   arguments = {"training": training.value.args, "evaluation": evaluation.value.args}

@@ -2,6 +2,7 @@
 
 import functools
 
+import flax
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -13,7 +14,7 @@ from scipy import special
 import wipid_jax
 from tests.runs import TINY, toy_dataset
 from wipid_jax import Labels, Outputs, WipidError, create_train_state, train_step
-from wipid_jax.models import WiPIDEncoder, amplitude
+from wipid_jax.models import WiPIDEncoder, amplitude, channels_last
 
 KEY = jax.random.key(0)
 WINDOWS, PERSON = (each[::5] for each in toy_dataset().arrays())
@@ -59,6 +60,7 @@ def test_a_step_descends_cross_entropy_plus_the_reconstructions_error(state):
   )
   assert params["gain"] == pytest.approx(0.5 + 0.1 * power, rel=1e-5)
   assert following.step == 1
+  assert metrics["accuracy"] == pytest.approx(np.mean(shares.argmax(axis=1) == PERSON))
   np.testing.assert_allclose(
     wipid_jax.eval_step(state, WINDOWS).logits, profile @ head["kernel"], atol=1e-5
   )
@@ -80,6 +82,9 @@ def test_ones_own_loss_replaces_the_heads(state):
   ("labels", "loss", "message"),
   [
     (PERSON, None, "Labels"),
+    (Labels(np.array(list("abc"))[PERSON]), None, "numbers, not names"),
+    (Labels(list("abc") * 4), None, "numbers, not names"),
+    (Labels(PERSON), lambda _, labels: labels.session.mean(), "have no session"),
     (Labels(PERSON[:2]), None, "each of the 12 windows"),
     (Labels(PERSON), lambda outputs, _: outputs.logits, r"gives float32\[12,3\]"),
   ],
@@ -117,7 +122,7 @@ def test_a_loss_that_cannot_work_is_refused_before_a_folder_is_made(config, tmp_
 def test_training_mode_moves_batchnorm_towards_the_batch(identifier):
   before = identifier.variables
   _, after = identifier.apply_training(before, WINDOWS, KEY)
-  x = identifier.model.network.input(before, wipid_jax.Batch(WINDOWS))
+  x = channels_last(identifier.preprocess(WINDOWS))
   mean = (x @ before["params"]["pwconv"]["dense"]["kernel"]).mean(axis=(0, 1))
   old, new = (each["batch_stats"]["pwconv"]["norm"]["mean"] for each in (before, after))
   np.testing.assert_allclose(new, 0.9 * old + 0.1 * mean, atol=1e-5)
@@ -222,8 +227,10 @@ def test_a_jitted_front_end_needs_only_what_it_reads():
 
 
 @pytest.mark.parametrize("shift", [-1, 1])
-def test_a_person_whom_the_logits_lack_gives_no_plausible_loss(state, shift):
-  assert np.isnan(train_step(state, WINDOWS, Labels(PERSON + shift))[1]["loss"])
+def test_a_person_whom_the_logits_lack_gives_no_plausible_weights(state, shift):
+  following, metrics = train_step(state, WINDOWS, Labels(PERSON + shift))
+  assert np.isnan(metrics["loss"])
+  assert np.isnan(following.variables["params"]["head"]["kernel"]).all()
 
 
 def test_a_state_can_be_created_inside_jit(state):
@@ -231,3 +238,108 @@ def test_a_state_can_be_created_inside_jit(state):
     return create_train_state(Linear(), key, WINDOWS, optax.sgd(0.1)).variables
 
   jax.tree.map(np.testing.assert_allclose, jax.jit(create)(KEY), state.variables)
+
+
+def test_outputs_labels_and_metrics_may_be_ones_own():
+  class TwoHeads(nn.Module):
+    @nn.compact
+    def __call__(self, windows, *, train):
+      profile = windows.mean(axis=(1, 3))
+      return {task: nn.Dense(1, name=task)(profile)[:, 0] for task in ("a", "b")}
+
+  def mine(outputs, labels):
+    errors = {task: jnp.mean((outputs[task] - labels[task]) ** 2) for task in labels}
+    return sum(errors.values()), errors
+
+  state = create_train_state(TwoHeads(), KEY, WINDOWS, optax.sgd(0.01))
+  labels = {"a": PERSON * 0.5, "b": -PERSON}
+  _, metrics = train_step(state, WINDOWS, labels, loss=mine)
+  outputs = wipid_jax.eval_step(state, WINDOWS)
+  expected = {t: float(np.mean((outputs[t] - labels[t]) ** 2)) for t in labels}
+  assert jax.tree.map(float, metrics) == pytest.approx(expected | {"loss": sum(expected.values())}, rel=1e-5)
+  with pytest.raises(WipidError, match="give a loss of your own"):
+    train_step(state, WINDOWS, Labels(PERSON))
+
+
+def test_a_runs_step_neither_augments_nor_adds_a_margin():
+  quick = {"model.stages": 0, "train.epochs": 1, "train.epoch_windows": 0}
+  config = wipid_jax.load_config("default", quick | {"augment.offset": 0.5})
+  run = wipid_jax.train(toy_dataset(), None, config)
+  state = create_train_state(run, KEY, WINDOWS, optax.sgd(0.1))
+  outputs, _ = run.module.apply(
+    run.variables, WINDOWS, train=True, mutable="batch_stats", method="network_outputs"
+  )
+  expected = -special.log_softmax(outputs.logits, 1)[range(12), PERSON].mean()
+  found = train_step(state, WINDOWS, Labels(PERSON))[1]["loss"]
+  assert found == pytest.approx(expected, rel=1e-4)
+
+
+@pytest.mark.parametrize("way", ["pmap", "shard_map"])
+def test_a_step_on_each_device_alone_is_refused(state, way):
+  def step(windows, person):
+    return train_step(
+      state, windows[0] if way == "shard_map" else windows, Labels(PERSON)
+    )[1]
+
+  mesh, whole = jax.sharding.Mesh(jax.devices(), ("data",)), jax.P()
+  mapped = jax.shard_map(step, mesh=mesh, in_specs=jax.P("data"), out_specs=whole)
+  with pytest.raises(WipidError, match="device_put"):
+    (jax.pmap(step) if way == "pmap" else mapped)(WINDOWS[None], PERSON[None])
+
+
+def test_windows_with_their_axes_swapped_are_refused(state):
+  with pytest.raises(
+    WipidError, match=r"\[batch, 2, 4, 16\], but these are \[12, 4, 2"
+  ):
+    train_step(state, WINDOWS.swapaxes(1, 2), Labels(PERSON))
+  with pytest.raises(WipidError, match="was made for"):
+    wipid_jax.eval_step(state, WINDOWS.swapaxes(1, 2))
+
+
+@pytest.mark.parametrize("key", [jax.random.key(0, impl="rbg"), jax.random.PRNGKey(0)])
+def test_any_kind_of_key_takes_a_step(key):
+  state = create_train_state(Linear(), key, WINDOWS, optax.sgd(0.1))
+  gain = train_step(state, WINDOWS, Labels(PERSON))[0].variables["params"]["gain"]
+  assert gain == pytest.approx(0.5 + 0.1 * np.mean(WINDOWS**2), rel=1e-5)
+
+
+def test_frozen_dicts_are_taken_and_params_alone_are_refused(identifier):
+  state = create_train_state(identifier, KEY, WINDOWS, optax.adam(0.1))
+  frozen, params = flax.core.freeze(state.variables), state.variables["params"]
+  plain, thawed = (
+    train_step(each, WINDOWS, Labels(PERSON))[0].variables
+    for each in (state, state.replace(variables=frozen))
+  )
+  np.testing.assert_equal(*jax.device_get((plain, thawed)))
+  assert identifier.with_variables(frozen, toy_dataset()).hash == identifier.hash
+  assert identifier.apply_training(frozen, WINDOWS, KEY)[1].keys() == frozen.keys()
+  no_statistics = {"params": params, "scaling": state.variables["scaling"]}
+  for lacking in (params, {"params": params}, no_statistics):
+    with pytest.raises(WipidError, match="Give all of"):
+      train_step(state.replace(variables=lacking), WINDOWS, Labels(PERSON))
+  with pytest.raises(WipidError, match="Give all of"):
+    identifier.apply(params, WINDOWS)
+
+
+def test_an_nnx_module_is_refused_with_a_cure_that_works():
+  from flax import nnx
+
+  class Mine(nnx.Module):
+    def __init__(self, people, *, rngs):
+      self.head = nnx.Linear(4, people, rngs=rngs)
+
+    def __call__(self, windows, *, train):
+      return Outputs(self.head(windows.mean(axis=(1, 3))), windows.mean(axis=(1, 3)))
+
+  with pytest.raises(WipidError, match="to_linen"):
+    create_train_state(Mine(3, rngs=nnx.Rngs(0)), KEY, WINDOWS, optax.sgd(0.1))
+  state = create_train_state(nnx.bridge.to_linen(Mine, 3), KEY, WINDOWS, optax.sgd(0.1))
+  state, before = train_step(state, WINDOWS, Labels(PERSON))
+  assert train_step(state, WINDOWS, Labels(PERSON))[1]["loss"] < before["loss"]
+
+
+def test_bfloat16_variables_are_saved_and_loaded(identifier, tmp_path):
+  rounded = jax.tree.map(lambda array: array.astype(jnp.bfloat16), identifier.variables)
+  identifier.with_variables(rounded, toy_dataset()).save(tmp_path)
+  found = wipid_jax.load(tmp_path).variables["params"]["head"]["kernel"]
+  np.testing.assert_array_equal(found, rounded["params"]["head"]["kernel"].astype("f"))

@@ -10,8 +10,9 @@ from scipy import special
 import wipid_jax
 from tests.runs import TINY, tiny_training, toy_dataset
 from wipid_jax.data import Dataset, cut_windows, make_split
+from wipid_jax.models import channels_last
 from wipid_jax.runs.folder import Run
-from wipid_jax.training import dispatch, feed
+from wipid_jax.training import feed, loop, validating
 
 
 def tiny(**settings):
@@ -21,9 +22,7 @@ def tiny(**settings):
 def validation_loss(folder, dataset):
   identifier = wipid_jax.load(folder)
   windows = dataset.windows(Run.open(folder).split.validation)
-  out = feed.Feeder(dataset).outputs(
-    identifier.model, identifier.variables, windows.start
-  )
+  out = identifier.outputs(dataset.cut(windows.start))
   return -special.log_softmax(out.logits, 1)[range(len(windows)), windows.person].mean()
 
 
@@ -156,7 +155,7 @@ def test_a_short_last_batch_needs_no_compilation(tiny_run, tmp_path, caplog):
     wipid_jax.train(toy_dataset(), tmp_path, tiny(windows_per_person=7))
     jax.jit(lambda x: x + 1)(0)
   assert "Compiling jit(<lambda>)" in caplog.text
-  for jitted in (dispatch.train_steps, feed.evaluation_step):
+  for jitted in (loop.take_steps, feed.call_on_batch):
     assert f"Compiling jit({jitted.__name__})" not in caplog.text
 
 
@@ -168,8 +167,8 @@ def test_either_input_path_gives_the_windows_asked_for(resident):
   segments = [dataclasses.replace(s, antennas=(1, 0.7)) for s in dataset.segments]
   dataset = dataclasses.replace(dataset, amplitude=amplitude, segments=tuple(segments))
   start = np.random.default_rng(0).integers(0, len(amplitude) - 16, 150)
-  cut = jax.jit(lambda feed, staged: feed.batch(staged).amplitude)
-  found = feed.Feeder(dataset, resident=resident).map(cut, start=start)
+  feeder = feed.Feeder(dataset, resident=resident)
+  found = feeder.map(lambda _, __, batch: batch.amplitude, start)
   np.testing.assert_array_equal(found, cut_windows(amplitude, start, 16))
   assert found.all()
 
@@ -196,8 +195,8 @@ def test_batchnorm_holds_the_statistics_of_the_weights_that_are_kept(tmp_path):
   )
   identifier = wipid_jax.train(dataset, tmp_path, config)
   variables = jax.device_get(identifier.variables)
-  x = identifier.model.network.input(
-    variables, dataset.batch(Run.open(tmp_path).split.train)
+  x = channels_last(
+    identifier.preprocess(dataset.batch(Run.open(tmp_path).split.train))
   )
   before = np.asarray(x) @ variables["params"]["pwconv"]["dense"]["kernel"]
   held = variables["batch_stats"]["pwconv"]["norm"]
@@ -208,6 +207,6 @@ def test_batchnorm_holds_the_statistics_of_the_weights_that_are_kept(tmp_path):
 def test_the_average_weighs_an_epoch_by_the_cube_of_its_number():
   average = {"params": 99.0}
   for epoch in range(10):
-    average = dispatch.update_average(average, {"params": float(epoch)}, epoch)
+    average = validating.update_average(average, {"params": float(epoch)}, epoch)
   weights = [(n + 1) * (n + 2) * (n + 3) for n in range(10)]
   assert average["params"] == pytest.approx(np.average(range(10), weights=weights))

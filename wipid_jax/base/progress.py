@@ -5,7 +5,7 @@ import sys
 from wipid_jax.base import devices
 
 
-def announce(doing: str, progress: bool) -> None:
+def announce(doing: str, progress: bool, ending: str = "...") -> None:
   """A line such as "Saving the model...", if `progress` was asked for."""
   if progress and devices.is_lead():
-    print(f"{doing}...", file=sys.stderr, flush=True)
+    print(doing + ending, file=sys.stderr, flush=True)

@@ -24,7 +24,7 @@ Json = dict[str, Any]  # An object that is stored or printed as JSON.
 _DRAFT = ".wipid-draft-"
 # By the manifest that marks a folder: its kind, and the names that it keeps for itself.
 _RESERVED = {
-  "run.json": ("run", ("model", "checkpoints", "tensorboard", "calibration")),
+  "run.json": ("run", ("model", "checkpoints", "tensorboard", "ancestry.npz")),
   "model.json": ("run", ("weights.npz", "people.npz", "impostors.npz")),
   "dataset.json": ("dataset", ("amplitude.npy", "time.npy", "csi.npy")),
 }

@@ -36,6 +36,8 @@ def as_flags(message: str) -> str:
 
   def flag(match: re.Match[str]) -> str:
     name, value = {"dataset": "data"}.get(match[1], match[1]), match[2].strip("'")
+    if value == "False":
+      return f"--no{name}"
     return f"--{name}" if value in ("", "True") else f"--{name}={value}"
 
   return re.sub(r"`([a-z][\w.]*)=([^`]*)`", flag, message)

@@ -105,7 +105,7 @@ def define_run(values: Flags, *, required: bool = True) -> None:
 
 def load_run(values: Flags, *, on_cpu: bool = False) -> "Identifier":
   runtime.start(values, on_cpu=on_cpu)
-  from wipid_jax.training.trained import load
+  from wipid_jax.runs.trained import load
 
   return load(values.workdir, config=values.config)
 

@@ -30,7 +30,7 @@ def run(values: Flags, paths: Sequence[str]) -> int:
   if not paths:
     raise WipidError("Give one or more files or folders. See `wipid embed --help`.")
   identifier = common.load_run(values)
-  from wipid_jax.identity.bulk.embedding import embed
+  from wipid_jax.inference.embedding import embed
 
   options = common.reading(values)
   written = embed(identifier, paths, values.out, options=options, progress=True)

@@ -6,21 +6,21 @@ Any setting of the config can be changed, as in --config.train.epochs=10.
 """
 
 import shlex
-import sys
 from collections.abc import Sequence
+from typing import Any
 
-from wipid_jax.cli import common, runtime
+from wipid_jax.base.wording import counted
+from wipid_jax.cli import runtime
 from wipid_jax.cli.flags import Flags
 from wipid_jax.config import ABOUT, Config, recipes
-from wipid_jax.config.resolving import apply_typed
-from wipid_jax.data import SPLIT_KINDS, Dataset, Split, make_split
+from wipid_jax.data import SPLIT_KINDS, Dataset, make_split
 
 # The others are objects, which only a config file or Python can give.
 _SETTINGS = {key: value for key, value in Config().flat().items() if value is not None}
 
 
 def define(values: Flags) -> None:
-  define_training(values, "default, or the config of --init_from if that is given")
+  define_training(values, "default, or the config of the run that it starts from")
   values.add_text(
     "init_from",
     "The folder of a finished run or of a pretraining, whose weights are the start of "
@@ -50,6 +50,17 @@ def define_training(values: Flags, usual_config: str) -> None:
   values.add_integer(
     "split_seed", "The random seed that chooses the held-out recordings.", 0
   )
+  values.add_switch(
+    "validation",
+    "Hold out a validation part. With --novalidation everything but the test part "
+    "trains, nothing is chosen, and the last epoch's weights are kept.",
+    True,
+  )
+  values.add_text(
+    "resume_from",
+    "The folder of another run, finished or not. Training goes on from its newest "
+    "checkpoint, with its config, split and seed unless you give others.",
+  )
   values.add_integer(
     "seed",
     "The random seed for the weights, the batches and the augmentation. It does not "
@@ -65,56 +76,48 @@ def define_training(values: Flags, usual_config: str) -> None:
       values.add_text(name, about)
 
 
-def typed_settings(values: Flags) -> dict[str, object]:
+def read_arguments(
+  values: Flags, start: str | None, usual_config: str
+) -> dict[str, Any]:
+  """Those of `train` or `pretrain`, with the config of any run to `start` from."""
+  runtime.start(values)
+  from wipid_jax.runs.parents import find_config
+
+  inherited = None if values.config else find_config(start)
+  config = inherited or recipes.load_config(values.config or usual_config)
   given = {key: values[f"config.{key}"] for key in _SETTINGS}
-  return {
+  typed = {
     key: recipes.parse_setting(key, str(flag.value))
     for key, flag in given.items()
     if flag.present
   }
-
-
-def print_split(dataset: Dataset, split: Split) -> None:
-  from wipid_jax.base import devices
-
-  if devices.is_lead():
-    print(f"Split: {split.describe(dataset)}.\n{split.shows}", file=sys.stderr)
-
-
-def _config(values: Flags) -> Config:
-  settings = typed_settings(values)
-  if values.init_from and not values.config:
-    from wipid_jax.runs.folder import Run
-
-    return apply_typed(Run.open(values.init_from).config, settings)
-  return recipes.load_config(values.config or "default", settings)
+  dataset, split = Dataset.open(values.data), None
+  if any(values[name].present for name in ("split", "split_seed", "validation")):
+    kind, seed = values.split, values.split_seed
+    split = make_split(dataset, kind, seed, validation=values.validation)
+  return {
+    "dataset": dataset,
+    "workdir": values.workdir,
+    "config": config.updated(typed),
+    "split": split,
+    "seed": values.seed if values["seed"].present else None,
+    "resume_from": values.resume_from,
+    "progress": True,
+  }
 
 
 def run(values: Flags, paths: Sequence[str]) -> None:
-  runtime.start(values)
-  config, dataset = _config(values), Dataset.open(values.data)
+  arguments = read_arguments(values, values.resume_from or values.init_from, "default")
   from wipid_jax.base import devices
-  from wipid_jax.training.request import prepare
-  from wipid_jax.training.train import train
+  from wipid_jax.runs.train import train
 
-  prepare(dataset, config, values.seed)
-  split = make_split(dataset, values.split, values.split_seed)
-  print_split(dataset, split)
-  identifier = train(
-    dataset,
-    values.workdir,
-    config,
-    split=split,
-    seed=values.seed,
-    init_from=values.init_from,
-    progress=True,
-  )
+  identifier = train(**arguments, init_from=values.init_from)
   if devices.is_lead():
-    command = "evaluate" if split.test else "predict FILE"
-    print(f"{values.workdir} holds a model of {len(identifier.people)} people.")
-    if advice := identifier.calibration.advice:
-      common.note(advice)
-    again = [f"--config={values.config}"] if config.own_parts() else []
+    epochs, people = len(identifier.history), len(identifier.people)
+    after = f", trained for {counted(epochs, 'epoch')}" if epochs else ""
+    print(f"{values.workdir} holds a model of {people} people{after}.")
+    command = "evaluate" if identifier.record.run.split.test else "predict FILE"
+    again = [f"--config={values.config}"] if identifier.config.own_parts() else []
     print(
       f"Next: wipid {command} {shlex.join([f'--workdir={values.workdir}', *again])}"
     )

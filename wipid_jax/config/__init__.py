@@ -7,7 +7,6 @@ from wipid_jax.config.settings import (
   DEFAULT_BAUD,
   DEFAULT_FALSE_ACCEPT_RATE,
   DEFAULT_WINDOW,
-  FEWEST_TO_CROSS_FIT,
   STATISTICS,
   AugmentConfig,
   Config,

@@ -14,17 +14,34 @@ from ml_collections import ConfigDict
 
 from wipid_jax.base.errors import WipidError
 from wipid_jax.base.storage import PathLike, as_path
-from wipid_jax.config.resolving import YIELDING, Suggested, apply_typed, resolve
+from wipid_jax.config.resolving import resolve
 from wipid_jax.config.settings import Config
 
 
-def base_config(config: Config | None = None) -> ConfigDict:
-  """Every setting, by default at the paper's value, for a config file to start from."""
-  sections = {name: vars(values) for name, values in vars(config or Config()).items()}
-  # A front end may be a name or a function. `Config` checks every type.
-  return ConfigDict(
-    {n: ConfigDict(v, type_safe=False) for n, v in sections.items()}
-  ).lock()
+class _Section(ConfigDict):
+  """It remembers which of its settings a config file has left alone."""
+
+  def __init__(self, values: Mapping[str, Any]) -> None:
+    object.__setattr__(self, "untouched", set())
+    # A front end may be a name or a function. `Config` checks every type.
+    super().__init__(values, type_safe=False)
+    self.untouched.update(values)
+
+  def __setitem__(self, key: str, value: Any) -> None:
+    super().__setitem__(key, value)
+    self.untouched.discard(key)
+
+
+def base_config(suggested: Mapping[str, Any] | None = None) -> ConfigDict:
+  """Every setting, for a config file to start from. What it then sets is obeyed.
+
+  Args:
+    suggested: Values in place of the paper's, which may give way to other settings.
+  """
+  config = ConfigDict()
+  for name, values in Config().updated(suggested or {}).sections().items():
+    config[name] = _Section(values)
+  return config.lock()
 
 
 def named_configs() -> dict[str, Path]:
@@ -67,22 +84,32 @@ def load_config(
       for section, each in sections.items()
       for key, value in each.items()
     }
-    typed = {
-      key: value
-      for key, value in values.items()
-      if key in YIELDING and not isinstance(value, Suggested)
-    }
-    config = apply_typed(Config().updated(values), typed)
+    config = (
+      Config()
+      .updated(values)
+      .suggesting(
+        f"{section}.{key}"
+        for section, each in sections.items()
+        for key in getattr(each, "untouched", ())
+      )
+    )
   except Exception as error:  # The file is the user's own code, and may raise anything.
     raise WipidError(
       f"The config {path} does not load ({type(error).__name__}: {error}). It needs "
       "a function get_config() that returns a ConfigDict of known settings."
     ) from error
-  return apply_typed(config, settings or {})
+  return config.updated(settings or {})
+
+
+def as_config(config: Config | PathLike) -> Config:
+  """From itself, a recipe's name or a config file."""
+  return config if isinstance(config, Config) else load_config(config)
 
 
 def parse_setting(key: str, text: str) -> Any:
   """A setting's value as it is typed. `Config` refuses what it cannot use."""
+  if key == "train.freeze":
+    return tuple(re.findall(r"[\w/.-]+", text))
   if text.lower() in ("true", "false"):
     return text.lower() == "true"
   try:

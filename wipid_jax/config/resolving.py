@@ -1,38 +1,30 @@
-"""The one place where a recipe's settings give way to one another."""
+"""The one place where a recipe's settings give way. A typed one never does."""
 
-from collections.abc import Mapping
 from typing import Any
 
-from wipid_jax.config.settings import FEWEST_TO_CROSS_FIT, Config
+from wipid_jax.config.settings import Config
 
-# Those that `resolve` may overrule, or that decide whether it does.
-YIELDING = ("train.margin", "train.household_margin", "model.statistics")
-
-
-class Suggested(float):
-  """A recipe's value that may give way to another setting, as no typed one does."""
+_LARGEST_HOUSEHOLD = 5
 
 
-def apply_typed(config: Config, typed: Mapping[str, Any]) -> Config:
-  """`config` with settings that a user typed, which `resolve` will not overrule."""
-  implied: dict[str, Any] = {}
-  if "train.margin" in typed:
-    implied["train.household_margin"] = 0.0
-  if typed.get("model.statistics"):
-    implied["model.blend_own"] = True
-  return config.updated(implied | dict(typed))
-
-
-def resolve(config: Config, people: int | None) -> Config:
+def resolve(config: Config, people: int) -> Config:
   """The settings with which so many people are trained, and which their run stores."""
   resolved: dict[str, Any] = {}
-  has_network = config.model.encoder or config.model.statistics < 1
-  if not (config.own_parts() and has_network):
+  model, train, suggested = config.model, config.train, config.suggested_keys
+  if not (config.own_parts() and (model.encoder or model.statistics < 1)):
     resolved["model.blend_own"] = False
-  elif not config.model.blend_own:
+  elif model.statistics and "model.statistics" not in suggested:
+    resolved["model.blend_own"] = True
+  elif not model.blend_own:
     resolved["model.statistics"] = 0.0
-  if config.input.frontend not in ("amplitude", "phase"):
+  is_static = config.input.frontend in ("amplitude", "phase")
+  if not is_static and "augment.resample" in suggested:
     resolved["augment.resample"] = False
-  if people and people < FEWEST_TO_CROSS_FIT:
-    resolved["train.margin"] = max(config.train.margin, config.train.household_margin)
-  return config.updated(resolved)
+  # A recipe without an autoencoder says nothing of one that an encoder brings.
+  if model.encoder and "train.reconstruction_weight" in suggested:
+    resolved["train.reconstruction_weight"] = train.reconstruction_weight or 1.0
+  if "train.household_margin" in suggested and "train.margin" not in suggested:
+    resolved["train.household_margin"] = 0.0
+  elif 0 < people <= _LARGEST_HOUSEHOLD:
+    resolved["train.margin"] = max(train.margin, train.household_margin)
+  return config.updated(resolved).suggesting(suggested)

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal, get_args, get_origin
 
 from wipid_jax.base.errors import WipidError
@@ -10,8 +10,6 @@ from wipid_jax.base.storage import Json
 from wipid_jax.config.own_parts import Own
 
 DEFAULT_FALSE_ACCEPT_RATE = 0.05
-# With fewer, a model of some of the people is too unlike the model of all.
-FEWEST_TO_CROSS_FIT = 6
 DEFAULT_WINDOW = 500  # Packets, as in the paper.
 DEFAULT_BAUD = 921_600
 
@@ -47,6 +45,9 @@ def _unmet(field: dataclasses.Field, value: Any) -> str | None:
     return None if value in choices else f"one of {', '.join(choices)}"
   if kind is bool:
     return None if isinstance(value, bool) else "true or false"
+  if kind == tuple[str, ...]:
+    are_names = isinstance(value, tuple) and all(isinstance(n, str) for n in value)
+    return None if are_names else "a list of names"
   low, high = field.metadata["range"]
   several = get_origin(kind) is tuple
   kinds = (int, float) if kind is float else (int,)
@@ -244,6 +245,16 @@ class TrainConfig(_Section):
     "Validate and keep a running average of the epochs' weights, and measure "
     "BatchNorm's statistics again for it. Use this with a constant learning rate.",
   )
+  patience: int = _setting(
+    0,
+    "Stop once so many epochs have passed since the best one on the validation part. "
+    "0 never stops early.",
+  )
+  freeze: tuple[str, ...] = _setting(
+    (),
+    "The layers that training holds still, with their BatchNorm statistics, as in "
+    "autoencoder or pwconv,stage1.",
+  )
   windows_per_person: int = _setting(
     0, "Train on only this many windows of each person. 0 uses them all."
   )
@@ -256,35 +267,42 @@ class TrainConfig(_Section):
 
 
 @dataclasses.dataclass(frozen=True)
-class CalibrationConfig(_Section):
-  """How the threshold for "unknown" is found."""
-
-  folds: int = _setting(
-    2,
-    "How many further models are trained to calibrate the threshold for unknown. Each "
-    "leaves out one group of the people, and scores them as strangers. 1 skips this. "
-    "The recipes default and small never need it.",
-    1,
-  )
-
-
-@dataclasses.dataclass(frozen=True)
 class Config:
-  """A whole recipe."""
+  """A whole recipe.
+
+  Attributes:
+    suggested: The keys and values that the recipe set, and no user. Only these may
+      give way to other settings.
+  """
 
   input: InputConfig = InputConfig()
   model: ModelConfig = ModelConfig()
   augment: AugmentConfig = AugmentConfig()
   train: TrainConfig = TrainConfig()
-  calibration: CalibrationConfig = CalibrationConfig()
+  suggested: frozenset[tuple[str, Any]] = dataclasses.field(
+    default=frozenset(), compare=False, repr=False
+  )
+
+  def sections(self) -> dict[str, dict[str, Any]]:
+    return {n: dict(vars(s)) for n, s in vars(self).items() if isinstance(s, _Section)}
 
   def settings(self) -> dict[str, Any]:
     """Every setting by its dotted key, such as `train.epochs`."""
     return {
       f"{section}.{name}": value
-      for section, values in vars(self).items()
-      for name, value in vars(values).items()
+      for section, values in self.sections().items()
+      for name, value in values.items()
     }
+
+  @property
+  def suggested_keys(self) -> set[str]:
+    return {key for key, _ in self.suggested & set(self.settings().items())}
+
+  def suggesting(self, keys: Iterable[str]) -> "Config":
+    """A copy in which only these settings may give way."""
+    settings = self.settings()
+    suggested = frozenset((key, settings[key]) for key in keys)
+    return dataclasses.replace(self, suggested=suggested)
 
   def flat(self) -> Json:
     """As `settings`, fit for JSON: a part of the user's own is only its name."""
@@ -300,17 +318,18 @@ class Config:
 
   def updated(self, settings: Mapping[str, Any]) -> "Config":
     """A copy with some settings changed, as in `{"train.epochs": 5}`."""
-    sections = {section: dict(vars(values)) for section, values in vars(self).items()}
+    sections = self.sections()
     for key, value in settings.items():
       if key not in ABOUT:
         raise WipidError(
           f"There is no setting config.{key}. `wipid train --help` lists them."
         )
       if key in _OPEN_TO_OWN and not isinstance(value, str | Own | None):
-        value = _OPEN_TO_OWN[key](value)
+        value = Own.from_part(value)
       section, name = key.split(".")
       sections[section][name] = tuple(value) if isinstance(value, list) else value
-    return Config(**{s: type(getattr(self, s))(**sections[s]) for s in sections})
+    config = Config(**{s: type(getattr(self, s))(**sections[s]) for s in sections})
+    return config.suggesting(self.suggested_keys - settings.keys())
 
   def with_parts(self, **parts: Any) -> "Config":
     """A copy with parts of your own.
@@ -325,21 +344,18 @@ class Config:
     )
 
 
-_OPEN_TO_OWN = {
-  "input.frontend": Own.from_part,
-  "model.encoder": Own.from_part,
-  "train.optimiser": Own.from_optimiser,
-  "train.loss": Own.from_loss,
-}
+_OPEN_TO_OWN = ("input.frontend", "model.encoder", "train.optimiser", "train.loss")
 
 # What each setting means.
 ABOUT = {
   f"{section}.{field.name}": field.metadata["about"]
-  for section, values in vars(Config()).items()
-  for field in dataclasses.fields(values)
+  for section in Config().sections()
+  for field in dataclasses.fields(getattr(Config(), section))
 }
 # Whitened statistics alone.
-STATISTICS = Config(InputConfig(normalise_gain=True), ModelConfig(statistics=1.0))
+STATISTICS = Config(
+  InputConfig(normalise_gain=True, smoothing=1), ModelConfig(statistics=1.0)
+)
 # The linear baseline that stands beside every score.
 BASELINE = Config(
   InputConfig(normalise_gain=True, smoothing=1), ModelConfig(name="lda")

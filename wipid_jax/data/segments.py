@@ -50,7 +50,7 @@ class Segment:
     return str(datetime.datetime.fromtimestamp(self.began, datetime.UTC).date())
 
   @property
-  def sitting(self) -> str:
+  def session_or_date(self) -> str:
     """Its session, or else its date; empty if it has neither."""
     return self.session or self.date
 

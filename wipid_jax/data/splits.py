@@ -54,6 +54,7 @@ class Split:
   Attributes:
     train: What the model is fitted to. It needs packets of every person.
     validation: What chooses the epoch and measures how far a person's windows scatter.
+      It may be empty.
     test: What `evaluate` scores.
     kind: How `make_split` chose the parts, with its `seed`.
     shows: One sentence on what a score on the test part shows.
@@ -112,11 +113,6 @@ class Split:
         f"The split's training part lacks {name_some(lacking)}. Add their recordings, "
         "or leave them out with `Dataset.select`."
       )
-    if not self.validation:
-      raise WipidError(
-        f"{dataset.name} is too small for a `{self.kind}` split: no window is left for "
-        "validation. Record more, or convert with a shorter `window=`."
-      )
 
   def identity(self) -> Json:
     """What makes it this split. Its sentence may be reworded."""
@@ -130,7 +126,9 @@ class Split:
     return cls(**document)
 
 
-def make_split(dataset: Dataset, kind: str | None = None, seed: int = 0) -> Split:
+def make_split(
+  dataset: Dataset, kind: str | None = None, seed: int = 0, *, validation: bool = True
+) -> Split:
   """Divides a dataset into training, validation and test parts.
 
   Args:
@@ -140,6 +138,8 @@ def make_split(dataset: Dataset, kind: str | None = None, seed: int = 0) -> Spli
       the first of `session`, `recording` and `time` that every person's data allows.
       Data without labels gets `none`.
     seed: Chooses the recordings that are held out.
+    validation: Whether to hold out a validation part. Without one, the test part is the
+      same and everything else trains, as in some published protocols.
 
   Returns:
     The parts, as ranges of the dataset's packets.
@@ -157,10 +157,10 @@ def make_split(dataset: Dataset, kind: str | None = None, seed: int = 0) -> Spli
   if not dataset.is_labelled:
     kind = kind or "none"
   if kind or has_given:
-    return _split(dataset, kind or "given", seed)
+    return _split(dataset, kind or "given", seed, validation)
   for candidate in ("session", "recording"):
     with contextlib.suppress(WipidError):
-      return _split(dataset, candidate, seed)
+      return _split(dataset, candidate, seed, validation)
   own = {
     person: (PersonSplitter(dataset, person, seed), spans)
     for person, spans in by_person(dataset).items()
@@ -174,7 +174,7 @@ def make_split(dataset: Dataset, kind: str | None = None, seed: int = 0) -> Spli
       f"{dataset.name} has too little of {name_some(lacking)} to both train and test. "
       "Record more, convert with a shorter `window=`, or leave them out."
     )
-  return _split(dataset, "time", seed)
+  return _split(dataset, "time", seed, validation)
 
 
 def describe_kind(dataset: Dataset, kind: str) -> str:
@@ -187,7 +187,7 @@ def by_person(dataset: Dataset) -> dict[str, list[Span]]:
   return _group(dataset.spans, lambda span: dataset.segments[span.segment].person)
 
 
-def _split(dataset: Dataset, kind: str, seed: int) -> Split:
+def _split(dataset: Dataset, kind: str, seed: int, validates: bool) -> Split:
   def divided(how: str, *arguments: Any) -> dict[str, Parts]:
     return {
       person: getattr(PersonSplitter(dataset, person, seed), f"by_{how}")(
@@ -215,6 +215,14 @@ def _split(dataset: Dataset, kind: str, seed: int) -> Split:
     raise WipidError(
       f"The split that came with {dataset.name} has no test part. "
       "Mark some recordings as test, or choose another `split=`."
+    )
+  if not validates:
+    train, validation = _merge(train + validation), ()
+  elif not validation:
+    raise WipidError(
+      f"{dataset.name} is too small for a `{kind}` split: no window is left for "
+      "validation. Record more, convert with a shorter `window=`, or do without by "
+      "`validation=False`."
     )
   split = Split(train, validation, test, kind=kind, seed=seed, shows=shows)
   split.check(dataset)
@@ -378,6 +386,12 @@ def _cut_end(spans: Spans, packets: int, window: int) -> tuple[Spans, Spans]:
     end.insert(0, last)
     packets -= last.packets
   return start, end
+
+
+def _merge(spans: Iterable[Span]) -> tuple[Span, ...]:
+  """One span for each segment, over the gap that parted two of them."""
+  grouped = _group(sorted(spans), lambda span: span.segment).values()
+  return tuple(own[0]._replace(stop=own[-1].stop) for own in grouped)
 
 
 def _a_fifth(count: int) -> int:

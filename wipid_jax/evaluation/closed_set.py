@@ -35,8 +35,8 @@ class Sample:
   def from_windows(
     cls, dataset: Dataset, windows: Windows, sessions: Sessions
   ) -> "Sample":
-    sittings = [segment.sitting for segment in dataset.segments]
-    session = np.unique(sittings, return_inverse=True)[1][windows.segment]
+    labels = [segment.session_or_date for segment in dataset.segments]
+    session = np.unique(labels, return_inverse=True)[1][windows.segment]
     return cls(windows.person, session, windows.recording, sessions)
 
   @property

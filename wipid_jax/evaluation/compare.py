@@ -23,7 +23,6 @@ from wipid_jax.base.storage import Json
 from wipid_jax.base.wording import printable
 from wipid_jax.config import Config
 from wipid_jax.config.recipes import load_recipe
-from wipid_jax.config.resolving import apply_typed
 from wipid_jax.data import Dataset, Split, Windows
 from wipid_jax.evaluation.closed_set import score_closed_set
 from wipid_jax.evaluation.comparison import Candidate, Comparison, Groups, Result
@@ -36,14 +35,14 @@ from wipid_jax.evaluation.evaluate import (
   score_reidentification,
 )
 from wipid_jax.evaluation.predictions import Predictions, predict_test
-from wipid_jax.models import Model
-from wipid_jax.runs import files
-from wipid_jax.runs.computation import checksum_own_parts
-from wipid_jax.training.loop import Job
-from wipid_jax.training.request import prepare
+from wipid_jax.models.building import build_model
+from wipid_jax.runs.parents import Parent
+from wipid_jax.runs.train import carry_out
+from wipid_jax.runs.trained import RunIdentifier
+from wipid_jax.training.checkpoints import CHECKPOINTS
+from wipid_jax.training.job import Job
 from wipid_jax.training.step import Loss
-from wipid_jax.training.train import train
-from wipid_jax.training.trained import RunIdentifier
+from wipid_jax.training.validating import validate
 
 Folds = Literal["session"] | int | Sequence[Split] | None
 DEFAULT_FOLDS = 5
@@ -93,14 +92,14 @@ def compare(
     recipes = {recipe: load_recipe(recipe) for recipe in recipes}
   if not recipes or min(seeds, groups) < 1:
     raise WipidError("A comparison needs a recipe, and `seeds=` and `groups=` from 1.")
-  entrants = [
-    _enter(label, config, dataset, seeds, loss, sweep or {})
-    for label, config in recipes.items()
-  ]
   if split and folds:
     raise WipidError("Give either `folds=` or `split=`.")
   folds = folds if split or folds is not None else _choose_folds(dataset)
   splits = _make_splits(dataset, folds, split)
+  entrants = [
+    _enter(label, config, dataset, splits[0], seeds, loss, sweep or {})
+    for label, config in recipes.items()
+  ]
   drawn = _draw_groups(dataset, people, groups, folds)
   folder = None if workdir is None else _claim(storage.as_path(workdir))
   if write and not folder:
@@ -136,29 +135,27 @@ def _enter(
   label: str,
   config: Config,
   dataset: Dataset,
+  split: Split,
   seeds: int,
   loss: Loss | None,
   sweep: Mapping[str, Sequence[object]],
 ) -> _Entrant:
-  # Closed-set figures need no threshold, so it is not cross-fitted.
-  config = config.updated({"calibration.folds": 1})
   if not all(map(len, sweep.values())):
     raise WipidError("Each setting of `sweep=` needs one or more values.")
   settings = [
     dict(zip(sweep, v, strict=True)) for v in itertools.product(*sweep.values())
   ]
-  configs = [apply_typed(config, each) for each in settings]
-  models = [Model.from_config(each, 0) for each in configs]
-  if len(set(models)) == 1 and not models[0].network:  # The sweep does not concern it.
-    settings, configs, models = [{}], [config], models[:1]
+  configs = [config.updated(each) for each in settings]
+  networks = [build_model(each, 1).network for each in configs]
   configs = [
-    each.with_parts(loss=loss if model.network else None)
-    for each, model in zip(configs, models, strict=True)
+    each.with_parts(loss=loss if network else None)
+    for each, network in zip(configs, networks, strict=True)
   ]
-  for each in configs:
-    prepare(dataset, each, 0)
-  has_network = any(model.network for model in models)
-  return _Entrant(label, settings, configs, seeds if has_network else 1)
+  for each in configs:  # What cannot train is refused before anything has.
+    Job.plan(dataset, each, split, 0)
+  if len(configs) > 1 and not split.validation:
+    raise WipidError("A `sweep=` chooses on validation data, and this split has none.")
+  return _Entrant(label, settings, configs, seeds if any(networks) else 1)
 
 
 def _choose_folds(dataset: Dataset) -> Folds:
@@ -255,12 +252,12 @@ class _Bench:
   def _train(
     self, label: str, dataset: Dataset, config: Config, split: Split, seed: int
   ) -> RunIdentifier:
-    config, _ = prepare(dataset, config, seed)
-    name = _name_run(label, dataset, config, split, seed)
-    folder = self.workdir and self.workdir / "runs" / name
-    identifier = train(dataset, folder, config, split=split, seed=seed)
+    job = Job.plan(dataset, config, split, seed)
+    folder = self.workdir and self.workdir / "runs" / _name_run(label, job)
+    identifier = carry_out(job, folder, Parent())
+    assert isinstance(identifier, RunIdentifier)
     if folder:
-      shutil.rmtree(folder / files.CHECKPOINTS, ignore_errors=True)
+      shutil.rmtree(folder / CHECKPOINTS, ignore_errors=True)
     self.bar.update()
     return identifier
 
@@ -268,10 +265,11 @@ class _Bench:
 @devices.own_placement()
 def _validate(seeds: list[RunIdentifier], dataset: Dataset) -> tuple[float, float]:
   """The mean accuracy and, to part equals, the negated loss: higher is better."""
-  job = Job.from_run(seeds[0].record.run, dataset, seeds[0].needs)
-  rows = [job.validate(devices.replicate(each.variables)) for each in seeds]
+  first = seeds[0]
+  job = Job(dataset, first.config, first.record.run.split, 0, len(first.people))
+  rows = [validate(job, devices.replicate(each.variables)) for each in seeds]
   accuracy, loss = (
-    float(np.mean([row[f"validation_{key}"] for row in rows]))
+    float(np.mean([row.get(f"validation_{key}", np.nan) for row in rows]))
     for key in ("accuracy", "loss")
   )
   return accuracy, -loss
@@ -285,12 +283,10 @@ def _claim(workdir: Path) -> Path:
   return workdir
 
 
-def _name_run(
-  label: str, dataset: Dataset, config: Config, split: Split, seed: int
-) -> str:
+def _name_run(label: str, job: Job) -> str:
   """After everything that decides its result."""
-  code = list(checksum_own_parts(config, dataset).values())
-  decisive = [dataset.fingerprint, split.identity(), config.flat(), code, seed]
+  data = job.dataset.fingerprint, job.split.identity()
+  decisive = [*data, job.config.flat(), job.checksum, job.seed]
   digest = hashlib.sha256(json.dumps(decisive).encode()).hexdigest()[:12]
   name = re.sub(r"\W+", "-", Path(label.split(":")[0]).stem)[:24]
   return f"{name}-{digest}"
@@ -323,7 +319,7 @@ def _score_recipe(
     label,
     sample,
     named,
-    [[fold.outputs.embedding for fold in folds] for folds in seeds],
+    [[fold.own_embeddings for fold in folds] for folds in seeds],
     first.embedded,
     score_closed_set(first.dataset.people, sample, named, baseline),
     {key: float(np.mean([each[key] for each in ranks])) for key in ranks[0]},

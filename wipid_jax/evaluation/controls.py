@@ -22,7 +22,7 @@ from wipid_jax.evaluation.sessions import Sessions
 from wipid_jax.identity.gallery.enrolment import unit
 from wipid_jax.models import discriminants
 from wipid_jax.runs.model_folder import Traits
-from wipid_jax.training.traits import choose_some, measure_traits
+from wipid_jax.runs.traits import choose_some, measure_traits
 
 QUESTIONS = {
   "mean_profile": ("The mean profile alone", "Is the static channel enough?"),
@@ -108,7 +108,7 @@ def measure_data(dataset: Dataset, sessions: Sessions) -> dict[str, Control]:
       controls["another_session"] = _another_session(dataset)
   dates = collections.defaultdict(set)
   for segment in dataset.segments:
-    dates[segment.person].add(segment.sitting)
+    dates[segment.person].add(segment.session_or_date)
   if all(all(own) for own in dates.values()):
     share = float(np.mean([len(own) > 1 for own in dates.values()]))
     controls["people_on_several_dates"] = Control(share, found=share == 1)
@@ -139,8 +139,10 @@ class Embedded:
 
   @functools.cached_property
   def dates(self) -> np.ndarray:
-    """Each window's, as `Segment.sitting` gives it, `[N]`."""
-    return np.array([self.dataset.segments[i].sitting for i in self.windows.segment])
+    """Each window's, as `Segment.session_or_date` gives it, `[N]`."""
+    return np.array(
+      [self.dataset.segments[i].session_or_date for i in self.windows.segment]
+    )
 
   def controls(self) -> dict[str, Control]:
     found = {

@@ -24,7 +24,7 @@ from wipid_jax.identity.gallery.enrolment import unit
 from wipid_jax.identity.gallery.gallery import Gallery
 from wipid_jax.identity.identifier import Identifier
 from wipid_jax.identity.matching import Matcher
-from wipid_jax.training.trained import load
+from wipid_jax.runs.trained import load
 
 _CLOSED_SET = {
   "accuracy": "Accuracy",
@@ -311,7 +311,7 @@ def score_reidentification(found: Predictions) -> dict[str, float]:
     np.isin(found.windows.start, found.dataset.windows(spans).start)
     for spans in (split.probes, split.gallery)
   )
-  directions = unit(np.asarray(found.outputs.embedding))
+  directions = unit(found.own_embeddings)
   same = person[probes, None] == person[gallery]
   hits = metrics.retrieval(directions[probes] @ directions[gallery].T, same)
   return {name: float(hit.mean()) for name, hit in hits.items()}

@@ -19,13 +19,14 @@ from wipid_jax.evaluation.controls import Embedded
 from wipid_jax.evaluation.sessions import Sessions, relate_sessions
 from wipid_jax.identity.gallery.gallery import Gallery
 from wipid_jax.identity.identifier import Identifier
-from wipid_jax.models import Model
+from wipid_jax.models.building import build_model
+from wipid_jax.models.model import compute_outputs
 from wipid_jax.runs.folder import Run
-from wipid_jax.runs.history import History
 from wipid_jax.runs.model_folder import Traits
+from wipid_jax.runs.trained import RunIdentifier
+from wipid_jax.runs.traits import choose_some, measure_traits, summarise_training
 from wipid_jax.training.feed import Feeder
-from wipid_jax.training.trained import RunIdentifier
-from wipid_jax.training.traits import choose_some, measure_traits, summarise_training
+from wipid_jax.training.history import History
 
 _OLD_GALLERY = (
   "The gallery does not record all the captures that it was made from. "
@@ -40,6 +41,8 @@ class Predictions:
   Attributes:
     windows: Those of `dataset` that were scored.
     outputs: Their logits and embeddings.
+    own_embeddings: The model's own part of those embeddings, without any statistics
+      that were added to turn strangers away.
     is_known: Whether the model trained on each one's person, `[N]`.
     sample: The M known ones. Their people are indices into the model's.
     named: Whom the logits name in those, `[M]`.
@@ -54,6 +57,7 @@ class Predictions:
   dataset: Dataset
   windows: Windows
   outputs: Outputs
+  own_embeddings: np.ndarray
   is_known: np.ndarray
   sample: Sample
   named: np.ndarray
@@ -79,13 +83,15 @@ def predict_test(
 
   feeder = Feeder(dataset, identifier.needs)
   variables = devices.replicate(identifier.variables)
-  logits, embeddings, _ = feeder.outputs(identifier.model, variables, held_out.start)
+  model, start = identifier.model, held_out.start
+  logits, embeddings, _ = feeder.map(compute_outputs, start, model, variables)
   outputs = Outputs(logits[len(validation) :], embeddings[len(validation) :])
-  baseline = feeder.outputs(
-    Model.from_config(BASELINE, len(identifier.people)),
+  own_embeddings = embeddings[:, : identifier.calibration.own_width]
+  linear = (
+    build_model(BASELINE, len(identifier.people)),
     devices.replicate(record.baseline),
-    windows.start,
   )
+  baseline = feeder.map(compute_outputs, windows.start, *linear)
 
   truth = find_entries(identifier.gallery, dataset, windows)
   is_known = truth >= 0
@@ -102,12 +108,13 @@ def predict_test(
     dataset=dataset,
     windows=windows,
     outputs=outputs,
+    own_embeddings=own_embeddings[len(validation) :],
     is_known=is_known,
     sample=Sample.from_windows(dataset, known, sessions),
     named=outputs.logits.argmax(axis=1)[is_known],
     named_by_baseline=baseline.logits.argmax(axis=1)[is_known],
     named_by_controls=by_controls,
-    embedded=Embedded(dataset, held_out[some], embeddings[some]),
+    embedded=Embedded(dataset, held_out[some], own_embeddings[some]),
     left_out=left_out,
   )
 
@@ -118,7 +125,7 @@ def _find_traits(run: Run, dataset: Dataset) -> Traits:
     own = dataset if run.is_of(dataset) else run.open_dataset()
   except WipidError:
     return {}
-  return summarise_training(own, run.split, {})
+  return summarise_training(own, run.split)
 
 
 def _relate_sessions(

@@ -25,7 +25,7 @@ _WHERE = {
 class Verdict(NamedTuple):
   """`kind` is what the evidence points to."""
 
-  kind: Literal["few", "chance", "setup", "sitting", "unclear", "person"]
+  kind: Literal["few", "chance", "setup", "room", "unclear", "person"]
   sentence: str
 
 
@@ -78,7 +78,7 @@ def judge(
     )
   if sample.sessions == "same":
     shows = f"{score} shows that people are told apart within the sessions trained on"
-    return _person_or_sitting(shows, controls)
+    return _person_or_room(shows, controls)
   return Verdict(
     "unclear",
     f"{score} shows that people are told apart, but not whether that holds on another "
@@ -87,7 +87,7 @@ def judge(
   )
 
 
-def _person_or_sitting(shows: str, controls: Mapping[str, Control]) -> Verdict:
+def _person_or_room(shows: str, controls: Mapping[str, Control]) -> Verdict:
   carried, session, drift = (
     controls.get(name, _ABSENT)
     for name in ("another_session", "session_from_embedding", "nearest_in_time")
@@ -118,7 +118,7 @@ def _person_or_sitting(shows: str, controls: Mapping[str, Control]) -> Verdict:
   if session.found or drift.found:
     reasons = ", and ".join(signs)
     return Verdict(
-      "sitting",
+      "room",
       f"{shows}. The model may recognise the state of the room rather than the person, "
       f"since {reasons}. To find out, {_MORE_DAYS}.",
     )

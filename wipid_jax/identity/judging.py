@@ -3,17 +3,16 @@
 import dataclasses
 import functools
 from collections.abc import Iterable, Iterator
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from wipid_jax.base.errors import WipidError
-from wipid_jax.batch import Batch
+from wipid_jax.batch import Batch, Input
 from wipid_jax.capture import Capture
 from wipid_jax.capture.inspection.signal import lack_of_signal
 from wipid_jax.capture.links import keep_one_sender
 from wipid_jax.data import seen
-from wipid_jax.identity import streaming
 from wipid_jax.identity.gallery.admission import (
   Offered,
   admit,
@@ -22,20 +21,12 @@ from wipid_jax.identity.gallery.admission import (
 )
 from wipid_jax.identity.gallery.gallery import Gallery
 from wipid_jax.identity.matching import Answer, Matcher, Pooled
-from wipid_jax.identity.requirements import Input, Requirements
-
-
-class Embeds(Protocol):
-  """What this file needs of an `Identifier`."""
-
-  @property
-  def requirements(self) -> Requirements: ...
-
-  def embed(self, windows: Input) -> np.ndarray: ...
+from wipid_jax.inference import streaming
+from wipid_jax.inference.predictor import Predictor
 
 
 def judge_capture(
-  model: Embeds,
+  model: Predictor,
   pieces: Iterable[Capture],
   matcher: Matcher,
   claim: str | None = None,
@@ -55,17 +46,17 @@ def judge_capture(
 
 
 def _cut_blocks(
-  model: Embeds, pieces: Iterable[Capture], screen: streaming.Screen, name: object
+  model: Predictor, pieces: Iterable[Capture], screen: streaming.Screen, name: object
 ) -> Iterator[Batch]:
   def cut(block: Capture) -> Batch:
     return model.requirements.cut(block, name)[0]
 
-  pieces = keep_one_sender(pieces, model.requirements.profile.reading)
+  pieces = keep_one_sender(pieces, model.profile.reading)
   return screen.cut_blocks(pieces, model.requirements.packets_per_window, cut)
 
 
 def judge_windows(
-  model: Embeds, windows: Input, embeddings: np.ndarray, matcher: Matcher
+  model: Predictor, windows: Input, embeddings: np.ndarray, matcher: Matcher
 ) -> Answer:
   """The answer for `embeddings` `[B, D]`, but no name if `windows` hold no signal.
 
@@ -77,7 +68,7 @@ def judge_windows(
 
 
 def _offer_capture(
-  model: Embeds, name: str, capture: Input | Iterable[Capture]
+  model: Predictor, name: str, capture: Input | Iterable[Capture]
 ) -> Offered:
   """What `admit` needs of a capture's windows, or of its pieces in bounded memory."""
   screen, embeddings, hashes, samples = streaming.Screen(), [], [], []
@@ -101,7 +92,7 @@ def _offer_capture(
 
 
 def add_enrolment(
-  model: Embeds,
+  model: Predictor,
   gallery: Gallery,
   person: str | None,
   captures: Any,

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from wipid_jax.base.errors import WipidError
 from wipid_jax.base.wording import describe_entry, name_some
-from wipid_jax.config import DEFAULT_FALSE_ACCEPT_RATE, FEWEST_TO_CROSS_FIT
+from wipid_jax.config import DEFAULT_FALSE_ACCEPT_RATE
 from wipid_jax.identity import rule
 from wipid_jax.identity.gallery.enrolment import unit
 from wipid_jax.identity.gallery.gallery import Gallery
@@ -90,6 +90,9 @@ class Matcher:
     self.gallery, self.closed_set = gallery, closed_set
     self.calibration, self.false_accept_rate = calibration, false_accept_rate
     self.geometry = rule.Geometry(gallery, calibration.rule)
+    # Where no stranger can come, the model's own embedding decides.
+    self._width = calibration.own_width if closed_set else None
+    self._directions = unit(self.geometry.directions[:, : self._width])
     self._scales = rule.scale_centroids(self.geometry, calibration)
     self.thresholds = 1 - self.limits()
     self.caveat = None if closed_set else self._find_caveat()
@@ -122,8 +125,8 @@ class Matcher:
     Returns:
       `[..., G]`, in the order of `gallery.names`.
     """
-    geometry = self.geometry
-    return np.minimum(unit(geometry.project(embeddings)) @ geometry.directions.T, 1)
+    compared = unit(self.geometry.project(embeddings)[..., : self._width])
+    return np.minimum(compared @ self._directions.T, 1)
 
   def reach(self, cosines: np.ndarray, windows: ArrayLike = 1) -> np.ndarray:
     """From `[N, G]`, the distances to the nearest person in limits, `[N]`.
@@ -190,12 +193,10 @@ class Matcher:
   def _find_caveat(self) -> str | None:
     calibration, gallery = self.calibration, self.gallery
     if not calibration.openness:
-      way_out = f"train on {FEWEST_TO_CROSS_FIT} or more people, or use "
-      if calibration.people >= FEWEST_TO_CROSS_FIT:
-        way_out = "" if calibration.strangers else "`config.calibration.folds=2`, or "
       return (
-        "This model cannot tell strangers from its own people, so it names nobody. Use "
-        f"the default recipe, or {way_out}`closed_set=True` where no stranger can come."
+        "This run of an earlier release cannot tell strangers from its own people, so "
+        "it names nobody. Train it again, or use `closed_set=True` where no stranger "
+        "can come."
       )
     if not gallery.needs_run and np.isnan(self.geometry.gaps[gallery.is_person]).all():
       return (

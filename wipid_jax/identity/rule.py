@@ -55,28 +55,17 @@ class Calibration:
   Attributes:
     separation: The typical gap of a run's people, in spreads. None without a run.
     people: How many the run has learnt from.
-    openness: A factor of the limit, for a model that keeps less of how strangers differ
-      than whitened statistics do. At 0 nobody is named.
-    strangers: On how many people `openness` was measured, if it was.
+    openness: A factor of the limit. It is under 1 for those runs of formats 1 to 3
+      whose embeddings show little of how strangers differ. At 0 nobody is named.
+    own_width: How many of an embedding's values are the model's own, if the statistics
+      that turn strangers away follow them.
   """
 
   separation: float | None = None
   people: int = 0
   openness: float = 1.0
-  strangers: int = 0
+  own_width: int | None = None
   rule: Rule = Rule()
-
-  @property
-  def advice(self) -> str | None:
-    """What to do if too few people were there to measure the default rate."""
-    needed = round(1 / DEFAULT_FALSE_ACCEPT_RATE) - 1
-    if not 0 < self.strangers < needed:
-      return None
-    return (
-      f"The threshold for unknown was calibrated on {self.strangers} people, so more "
-      f"than {DEFAULT_FALSE_ACCEPT_RATE:.0%} of strangers may get a name. If you need "
-      f"that rate, train on {needed} or more people, or use the default recipe."
-    )
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -209,28 +198,11 @@ def find_limits(
   return np.minimum(multiple * scales, _FURTHEST) * (1 + rule.window_noise / windows)
 
 
-def calibrate(run_gallery: Gallery, openness: float) -> Calibration:
+def calibrate(run_gallery: Gallery) -> Calibration:
   """From a run's own people, whose spreads are those of validation windows."""
   separation = Geometry(run_gallery).separation
   known = separation if np.isfinite(separation) else None
-  return Calibration(known, len(run_gallery.people), openness)
-
-
-def fit_openness(
-  calibration: Calibration, scaled_distances: np.ndarray, strangers: int
-) -> Calibration:
-  """With the openness at which the default share of some strangers gets a name.
-
-  Args:
-    calibration: The model's.
-    scaled_distances: From single windows of the strangers to each of M centroids, over
-      that centroid's scale at an openness of 1, `[N, M]`.
-    strangers: How many people the windows are of.
-  """
-  passing = np.quantile(scaled_distances.min(axis=1), DEFAULT_FALSE_ACCEPT_RATE)
-  limit = calibration.rule.limit * (1 + calibration.rule.window_noise)
-  openness = float(np.clip(passing / limit, 0, 1))
-  return dataclasses.replace(calibration, openness=openness, strangers=strangers)
+  return Calibration(known, len(run_gallery.people))
 
 
 def require_share(false_accept_rate: float) -> None:

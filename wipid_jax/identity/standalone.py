@@ -11,6 +11,7 @@ import numpy as np
 
 from wipid_jax.base import storage
 from wipid_jax.base.errors import WipidError
+from wipid_jax.batch import Input, Needs
 from wipid_jax.capture import Capture, packet_rate
 from wipid_jax.capture.inspection.signal import MIN_WINDOW, usual_window
 from wipid_jax.capture.links import keep_one_sender
@@ -21,8 +22,8 @@ from wipid_jax.identity.gallery.admission import refuse_any
 from wipid_jax.identity.gallery.gallery import Gallery
 from wipid_jax.identity.gallery.gallery_file import NO_RUN
 from wipid_jax.identity.identifier import Identifier
-from wipid_jax.identity.requirements import Input
 from wipid_jax.identity.rule import Calibration, Geometry
+from wipid_jax.inference.requirements import Requirements
 from wipid_jax.models.profiles import average_profile
 
 if TYPE_CHECKING:
@@ -78,8 +79,9 @@ def model_for(gallery: Gallery) -> Identifier:
   )
   profile = dataclasses.replace(profile, reading=reading)
   shape = tuple(gallery.setup["input_shape"])
+  requirements = Requirements(shape, profile, Needs())
   return _Standalone(
-    STATISTICS, {"statistics": {}}, shape, gallery, Calibration(), profile
+    STATISTICS, {"statistics": {}}, requirements, gallery, Calibration()
   )
 
 

@@ -29,4 +29,6 @@ class _MeanProfile(ClosedForm):
     return Outputs(COSINE_SCALE * best, profile)
 
 
-MODEL = Model(None, _MeanProfile(frontends.amplitude), 1.0)
+MODEL = Model(
+  frontends.amplitude, closed_form=_MeanProfile(frontends.amplitude), parent=None
+)

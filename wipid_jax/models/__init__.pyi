@@ -2,8 +2,8 @@ from .frontends import amplitude as amplitude
 from .frontends import doppler as doppler
 from .frontends import phase as phase
 from .model import Model as Model
-from .network import Variables as Variables
 from .profiles import channels_last as channels_last
+from .variables import Variables as Variables
 from .wipid.autoencoder import Autoencoder as Autoencoder
 from .wipid.autoencoder import ChannelAttention as ChannelAttention
 from .wipid.autoencoder import ResidualBlock as ResidualBlock

@@ -59,13 +59,10 @@ class ClosedForm:
   """Sums up each window, fits arrays to the sums, and classifies by those arrays.
 
   Attributes:
-    openness: How well its embedding parts strangers from its people, from 0 to 1. It
-      scales the limit for a name, unless that is measured on strangers.
     overlap: Its fit takes so many overlapping windows for each.
   """
 
   frontend: FrontEnd
-  openness: ClassVar[float] = 0.0
   overlap: ClassVar[int] = 1
 
   def summarise(self, x: jax.Array) -> jax.Array:
@@ -88,8 +85,6 @@ class ClosedForm:
 class LinearDiscriminant(ClosedForm):
   """LDA: the nearest of `means` `[K, D]`, after a projection that whitens people."""
 
-  openness = 0.55
-
   def fit(self, train: Labelled, validation: Labelled, people: int) -> Fitted:
     return discriminants.fit_lda(train.features, train.person, people)
 
@@ -106,13 +101,13 @@ class Whitened(ClosedForm):
   people, every direction is one's or the other's.
   """
 
-  openness, overlap = 1.0, 4
+  overlap = 4
 
   def summarise(self, x: jax.Array) -> jax.Array:
     return robust_mean_and_deviation(x)
 
   def fit(self, train: Labelled, validation: Labelled, people: int) -> Fitted:
-    return discriminants.fit_whitening(train, people)
+    return discriminants.fit_statistics(train, people)
 
   def classify(self, fitted: Arrays, features: jax.Array) -> Outputs:
     whitened, means = project(fitted, features), fitted["means"]

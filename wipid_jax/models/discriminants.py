@@ -61,7 +61,7 @@ def residuals(features: np.ndarray, person: np.ndarray) -> np.ndarray:
   return features - person_means(features, person, person.max() + 1)[person]
 
 
-def fit_whitening(train: Labelled, people: int) -> Fitted:
+def fit_statistics(train: Labelled, people: int) -> Fitted:
   """A projection under which one person's windows scatter equally in all directions.
 
   Unlike LDA's it keeps every direction, since people enrolled later differ in others.
@@ -69,8 +69,8 @@ def fit_whitening(train: Labelled, people: int) -> Fitted:
   mean for each session.
   """
   features, person, session, windows = train
-  pairs, sitting = np.unique(np.c_[person, session], axis=0, return_inverse=True)
-  apart, channels = residuals(features, sitting), features.shape[1] // 2
+  pairs, pair = np.unique(np.c_[person, session], axis=0, return_inverse=True)
+  apart, channels = residuals(features, pair), features.shape[1] // 2
   spread = nonzero(apart.std(axis=0))
   between = features - apart - features.mean(axis=0)
   scatter = apart.T @ apart + _SHARE_OF_BETWEEN * between.T @ between
@@ -80,7 +80,7 @@ def fit_whitening(train: Labelled, people: int) -> Fitted:
   shrunk = (1 - shrinkage) * correlation + shrinkage * np.eye(len(spread))
   offset = middle_of_people(features, person)
   scale = matrix_power(shrunk, -0.5) / spread[:, None]
-  centres = person_means((features - offset) @ scale, sitting, len(pairs))
+  centres = person_means((features - offset) @ scale, pair, len(pairs))
   means = np.zeros((people, np.bincount(pairs[:, 0]).max(), len(spread)))
   for own in np.unique(person):
     means[own] = np.resize(centres[pairs[:, 0] == own], means.shape[1:])

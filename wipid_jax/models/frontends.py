@@ -108,6 +108,8 @@ def _against(a: list[jax.Array], b: list[jax.Array]) -> list[jax.Array]:
 
 def packet_times(batch: Batch) -> jax.Array:
   """Seconds `[B, T]`. A window without a clock counts as 200 packets/s."""
+  if batch.time is None:
+    raise WipidError("This front end reads the packets' times. Give it a `Batch`.")
   even = np.arange(batch.time.shape[1], dtype=np.float32) / _RATE_WITHOUT_A_CLOCK
   return jnp.where(batch.time[:, -1:] > 0, batch.time, even)
 

@@ -1,39 +1,23 @@
-"""From an embedding `[B, D]` to logits `[B, K]`, each with the loss that suits it."""
+"""From an embedding `[B, D]` to logits `[B, K]`, and the loss that suits them."""
+
+import dataclasses
 
 import jax
 import jax.numpy as jnp
 from flax import linen as nn
 
+from wipid_jax.base.errors import WipidError
+from wipid_jax.batch import Labels, Outputs
 from wipid_jax.models.layers import unit
 
 # Cosines span too little for a softmax to be sure of anything.
 COSINE_SCALE = 16.0
 
 
-def cross_entropy(logits: jax.Array, person: jax.Array) -> jax.Array:
-  import optax  # Slow to import, and only training needs it.
-
-  person = jnp.where(person < 0, logits.shape[1], person)  # NaN, not the last person.
-  return optax.softmax_cross_entropy_with_integer_labels(logits, person).mean()
-
-
-class LinearHead(nn.Dense):
-  """The paper's classifier, for `features` people."""
-
-  @nn.nowrap
-  def loss(self, logits: jax.Array, person: jax.Array) -> jax.Array:
-    return cross_entropy(logits, person)
-
-
 class CosineHead(nn.Module):
-  """Logits that are cosines, so that training shapes what a gallery compares.
-
-  Attributes:
-    margin: By how much the right person's cosine must lead.
-  """
+  """Logits that are cosines, so that training shapes what a gallery compares."""
 
   features: int
-  margin: float = 0.0
 
   @nn.compact
   def __call__(self, embedding: jax.Array) -> jax.Array:
@@ -41,17 +25,43 @@ class CosineHead(nn.Module):
     people = self.param("people", nn.initializers.normal(0.05), shape)
     return COSINE_SCALE * unit(embedding) @ unit(people).T
 
-  @nn.nowrap
-  def loss(self, logits: jax.Array, person: jax.Array) -> jax.Array:
-    handicap = COSINE_SCALE * self.margin * jax.nn.one_hot(person, self.features)
-    return cross_entropy(logits - handicap, person)
+
+def head(embedding: jax.Array, kind: str, people: int) -> jax.Array:
+  """The layer `head` inside the calling module. For nobody there is none."""
+  if not people:
+    return embedding[:, :0]
+  return {"linear": nn.Dense, "cosine": CosineHead}[kind](people, name="head")(
+    embedding
+  )
 
 
-Head = LinearHead | CosineHead
+@dataclasses.dataclass(frozen=True)
+class CrossEntropy:
+  """A head's loss. A person whom the logits lack makes it and its gradient NaN.
+
+  Attributes:
+    margin: For a cosine head, by how much the right person's cosine must lead.
+  """
+
+  margin: float = 0.0
+
+  def __call__(self, outputs: Outputs, labels: Labels) -> jax.Array:
+    _require_label_each(outputs, labels)
+    is_right = jax.nn.one_hot(labels.person, outputs.logits.shape[1])
+    logits = outputs.logits - COSINE_SCALE * self.margin * is_right
+    losses = -jnp.sum(is_right * jax.nn.log_softmax(logits), axis=1)
+    return jnp.mean(losses * jnp.where(is_right.any(axis=1), 1, jnp.nan))
 
 
-def make_head(kind: str, people: int, margin: float = 0.0) -> Head:
-  """Outside any module."""
-  if kind == "cosine":
-    return CosineHead(people, margin, parent=None)
-  return LinearHead(people, parent=None)
+def _require_label_each(outputs: Outputs, labels: Labels) -> None:
+  if not (isinstance(outputs, Outputs) and isinstance(labels, Labels)):
+    raise WipidError(
+      "The module must return `wipid_jax.Outputs(logits, embedding)`, and the labels "
+      "must be `wipid_jax.Labels(person)`. For any others, give a loss of your own."
+    )
+  person, count = labels.person, len(outputs.logits)
+  if getattr(person, "shape", None) != (count,) or person.dtype.kind not in "iu":
+    raise WipidError(
+      f"`Labels.person` must be a whole number for each of the {count} windows, but it "
+      f"is {getattr(person, 'aval', 'no array')}."
+    )

@@ -1,177 +1,156 @@
-"""A whole model: a network, a closed-form model, or a blend of the two.
+"""A run's whole model, as one Linen module on raw windows.
 
-This is the one place that turns a config's names into parts.
+    front end -> scaling -> network, with a closed-form path beside it or in its place
+
+Axes: B batch, A antennas, S subcarriers, T packets, C channels, K people, D embedding.
 """
 
-import dataclasses
-from typing import Any, Self
+import functools
+from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
-from jax.interpreters.partial_eval import dce_jaxpr
+from flax import linen as nn
 
 from wipid_jax.base.errors import WipidError
-from wipid_jax.batch import Batch, Needs, Outputs
-from wipid_jax.config import Config, InputConfig, ModelConfig, Own
-from wipid_jax.models import closed_form, frontends
-from wipid_jax.models.baselines import gait, networks, warping
-from wipid_jax.models.closed_form import ClosedForm
-from wipid_jax.models.frontends import FrontEnd
-from wipid_jax.models.heads import make_head
+from wipid_jax.batch import Batch, Input, Labels, Outputs
+from wipid_jax.config import STATISTICS
+from wipid_jax.models import frontends
+from wipid_jax.models.closed_form import ClosedForm, Whitened
 from wipid_jax.models.layers import unit
-from wipid_jax.models.motion import motion
-from wipid_jax.models.network import Network, OwnEncoder, Variables
-from wipid_jax.models.wipid.network import AutoencoderAlone, WiPIDEncoder
+from wipid_jax.models.profiles import channels_first
+from wipid_jax.models.variables import ERRORS, Variables
 
-_FRONT_ENDS = {
-  "amplitude": frontends.amplitude,
-  "phase": frontends.phase,
-  "doppler": frontends.doppler,
-  "motion": motion,
-  "steps": gait.steps,
-  "wavelets": gait.wavelets,
-  "denoised": gait.denoised,
-}
-_ENCODERS = {
-  "wipid": WiPIDEncoder,
-  "transformer": networks.Transformer,
-  "resnet": networks.ResNet18,
-  "fasternet": networks.FasterNet,
-  "densenet": networks.DenseNet,
-  "cnn": networks.Cnn,
-}
-_CLOSED_FORMS = {
-  "lda": closed_form.LinearDiscriminant,
-  "svm": closed_form.SupportVectorMachine,
-  "wipin": closed_form.ProfileMachine,
-  "dtw": warping.WarpedNeighbours,
-}
+# The statistics of `default`, on which the rule for "unknown" was chosen, and their
+# share of a cosine there.
+NAMING = Whitened(frontends.Shipped(frontends.amplitude, STATISTICS.input))
+NAMING_SHARE = 0.75
 
-
-@dataclasses.dataclass(frozen=True)
-class Model:
-  """Holds settings only, so it can be a static argument of a jitted function.
-
-  Attributes:
-    share: The closed-form model's part of the logits and the embedding.
-  """
-
-  network: Network | None
-  closed_form: ClosedForm | None
-  share: float
-
-  @classmethod
-  def from_config(cls, config: Config, people: int) -> Self:
-    model, frontend = config.model, _frontend(config.input)
-    if model.name in _CLOSED_FORMS:
-      if model.encoder:
-        raise WipidError(
-          f"The model {model.name} has no network, so no place for an encoder. "
-          "Use a recipe such as default."
-        )
-      return cls(None, _CLOSED_FORMS[model.name](frontend), 1.0)
-    head = make_head(model.head, people, config.train.margin)
-    # The statistics are of every packet, as it came.
-    plain = InputConfig(config.input.frontend, config.input.normalise_gain, smoothing=1)
-    return cls(
-      Network(frontend, _encoder(model), head) if model.statistics < 1 else None,
-      closed_form.Whitened(_frontend(plain)) if model.statistics else None,
-      model.statistics,
-    )
-
-  @classmethod
-  def for_pretraining(cls, config: Config) -> Self:
-    encoder = AutoencoderAlone(config.model, parent=None)
-    return cls(Network(_frontend(config.input), encoder, None), None, 0.0)
-
-  @property
-  def openness(self) -> float:
-    """As `ClosedForm.openness`. A network has none."""
-    return self.closed_form.openness if self.closed_form and self.share >= 0.5 else 0.0
-
-  @property
-  def needs_cross_fitting(self) -> bool:
-    """False for a blend such as `default`, on which the rule was chosen."""
-    return not (self.network and self.openness)
-
-  def apply(
-    self, variables: Variables, batch: Batch, key: jax.Array | None = None
-  ) -> tuple[Outputs, Variables]:
-    """Pure. With a `key` it is in training mode, and gives what changed too."""
-    if not self.closed_form:
-      assert self.network
-      return self.network.apply(variables, batch, key)
-    direct = self.closed_form.apply(variables["statistics"], batch)
-    if not self.network:
-      return direct, {}
-    learned, changed = self.network.apply(variables, batch, key)
-    share = self.share
-    # With these weights, a cosine of embeddings is the same blend as the logits.
-    parts = (
-      (1 - share) ** 0.5 * unit(learned.embedding),
-      share**0.5 * unit(direct.embedding),
-    )
-    blend = learned._replace(
-      logits=(1 - share) * learned.logits + share * direct.logits,
-      embedding=jnp.concatenate(parts, axis=-1),
-    )
-    return blend, changed
-
-  def needs(self, shape: tuple[int, ...], *, has_csi: bool) -> Needs:
-    """What it reads of windows `(A, S, T)`. A part that does not fit is explained."""
-    part = self.network or self.closed_form
-    assert part
-    batch = abstract_batch(3, shape, Needs(has_csi, time=True))
-    traced, x = _trace_frontend(part.frontend, batch)
-    if self.network:
-      self.network.check_encoder(jax.ShapeDtypeStruct(x.shape, np.float32))
-    # This looks inside a front end that is jitted, where every argument seems read.
-    _, (*_, csi, time) = dce_jaxpr(traced.jaxpr, [True])
-    needs = Needs(csi=has_csi and csi, time=time)
-    try:
-      jax.eval_shape(part.frontend, abstract_batch(3, shape, needs))
-    except Exception:  # It looks at more than its result depends on.
-      return Needs(has_csi, time=True)
-    return needs
-
-
-def abstract_batch(count: Any, shape: tuple[int, ...], needs: Needs) -> Batch:
-  """The shapes of `count` windows `(A, S, T)`."""
-  return Batch(
-    jax.ShapeDtypeStruct((count, *shape), np.float32),
-    jax.ShapeDtypeStruct((count, *shape), np.complex64) if needs.csi else None,
-    jax.ShapeDtypeStruct((count, shape[2]), np.float32) if needs.time else None,
+for _kind in (Batch, Labels, Outputs):
+  jax.export.register_namedtuple_serialization(
+    _kind, serialized_name=f"wipid_jax.{_kind.__name__}"
   )
 
 
-def _trace_frontend(frontend: FrontEnd, batch: Batch) -> tuple[Any, Any]:
-  shape = list(batch.amplitude.shape)
-  wanted = f"A front end maps a Batch of amplitudes {shape} to real [{shape[0]}, T', C]"
-  try:
-    traced, x = jax.make_jaxpr(frontend, return_shape=True)(batch)
-  except WipidError:
-    raise
-  except Exception as error:  # It is the user's own code, and may raise anything.
-    hint = ""
-    if batch.csi is None:
-      hint = " Its `csi` is None unless the data has `complex=True`."
-    raise WipidError(
-      f"{wanted} under jit, but this one raises {error!r}.{hint}"
-    ) from error
-  if not hasattr(x, "shape"):
-    raise WipidError(f"{wanted}, but this one gives a {type(x).__name__}.")
-  if x.ndim != 3 or x.shape[0] != shape[0] or not x.size or x.dtype.kind == "c":
-    raise WipidError(f"{wanted}, but this one gives {x.dtype} {list(x.shape)}.")
-  return traced, x
+def _as_batch(windows: Input) -> Batch:
+  return windows if isinstance(windows, Batch) else Batch(windows)
 
 
-def _frontend(config: InputConfig) -> FrontEnd:
-  own = config.frontend
-  return own if isinstance(own, Own) else frontends.Shipped(_FRONT_ENDS[own], config)
+class Model(nn.Module):
+  """Maps raw windows `[B, A, S, T]`, or a `Batch`, to `Outputs`. It is `run.module`.
+
+  Call it with `(windows, *, train)`. In training, a network changes `batch_stats`.
+
+  Attributes:
+    frontend: The network's, from a `Batch` to `[B, T', C]`.
+    network: `WiPID` or another classifier. Its layers lie at the top of the variables.
+    closed_form: The path whose variables are `statistics`.
+    share: That path's part of the logits and the embedding, beside a network.
+    reconstruction_weight: That of an autoencoder's error in the loss.
+    trains_alone: Whether training mode gives the network's outputs alone. The
+      statistics fit the training data so well that they would leave it nothing to
+      learn.
+    offset: The deviation of a random constant that training adds to each channel.
+    as_batch: Checks and completes the windows.
+    start: Gives the variables that `init` starts from. It draws only the others.
+  """
+
+  frontend: frontends.FrontEnd
+  network: nn.Module | None = None
+  closed_form: ClosedForm | None = None
+  share: float = 0.0
+  reconstruction_weight: float = 1.0
+  trains_alone: bool = False
+  offset: float = 0.0
+  as_batch: Callable[[Input], Batch] = _as_batch
+  start: Callable[[], Variables] | None = None
+
+  def setup(self) -> None:
+    if self.start and self.is_initializing():
+      for collection, layers in jax.tree.map(jnp.asarray, self.start()).items():
+        for name, values in layers.items():
+          self.put_variable(collection, name, values)
+    if self.network:
+      nn.share_scope(self, self.network)
+
+  def __call__(self, windows: Input, *, train: bool) -> Outputs:
+    batch = self.as_batch(windows)
+    if train and self.trains_alone:
+      return self.network_outputs(batch, train=train)
+    if not self.closed_form:
+      outputs = self.network_outputs(batch, train=train)
+    else:
+      outputs = self.closed_form.apply(self._fitted("statistics"), batch)
+      if self.network:
+        outputs = _blend(self.network_outputs(batch, train=train), outputs, self.share)
+    if not self.variables.get("naming"):
+      return outputs
+    naming = NAMING.apply(self._fitted("naming"), batch).embedding
+    return outputs._replace(embedding=_extend(outputs.embedding, naming))
+
+  def preprocess(self, windows: Input) -> jax.Array:
+    """Raw windows after the front end and the scaling, as the network takes them.
+
+    Args:
+      windows: `[B, A, S, T]`, or a `Batch`.
+
+    Returns:
+      `[B, A, S, T']`, or `[B, 1, C, T']` if the front end gives other channels.
+    """
+    batch = self.as_batch(windows)
+    x = self.frontend(batch).astype(jnp.float32)
+    x = frontends.project(self._fitted("scaling"), x)
+    _, antennas, subcarriers, _ = batch.amplitude.shape
+    return channels_first(x, antennas if x.shape[2] == antennas * subcarriers else 1)
+
+  def network_outputs(self, windows: Input, *, train: bool) -> Outputs:
+    """The network's own outputs, without any statistics.
+
+    Args:
+      windows: `[B, A, S, T]`, or a `Batch`.
+      train: Whether BatchNorm uses and updates the batch's statistics.
+    """
+    x = self.preprocess(windows)
+    assert self.network
+    if train and self.offset:
+      x += self.offset * jax.random.normal(self.make_rng("dropout"), x[..., :1].shape)
+    outputs = self.network(x, train=train)
+    if train and outputs.reconstruction is not None and not self.is_initializing():
+      error = jnp.mean((outputs.reconstruction - x) ** 2)
+      self.sow(ERRORS, "error", self.reconstruction_weight * error)
+    return outputs
+
+  @nn.nowrap
+  def _fitted(self, collection: str) -> Any:
+    if collection not in self.variables:
+      raise WipidError(
+        f"The variables hold no `{collection}`. Give all of a run's, as in "
+        "`run.variables | {'params': params}`. A closed-form recipe has no scaling."
+      )
+    return self.variables[collection]
 
 
-def _encoder(config: ModelConfig) -> Any:
-  if config.encoder:
-    return OwnEncoder(config.encoder, parent=None)
-  return _ENCODERS[config.name](config, parent=None)
+def _blend(learned: Outputs, direct: Outputs, share: float) -> Outputs:
+  """With these weights, a cosine of embeddings is the same blend as the logits."""
+  parts = (
+    (1 - share) ** 0.5 * unit(learned.embedding),
+    share**0.5 * unit(direct.embedding),
+  )
+  return learned._replace(
+    logits=(1 - share) * learned.logits + share * direct.logits,
+    embedding=jnp.concatenate(parts, axis=-1),
+  )
+
+
+def _extend(own: jax.Array, naming: jax.Array) -> jax.Array:
+  """`own` as it is, and then `naming` at the length that gives it its share."""
+  squared = jnp.sum(own * own, axis=-1, keepdims=True) + 1e-12
+  length = jnp.sqrt(squared * NAMING_SHARE / (1 - NAMING_SHARE))
+  return jnp.concatenate([own, length * unit(naming)], axis=-1)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def compute_outputs(model: Model, variables: Variables, batch: Batch) -> Outputs:
+  """Logits `[B, K]` and embeddings `[B, D]`: what every batched evaluation runs."""
+  return model.bind(variables)(batch, train=False)._replace(reconstruction=None)

@@ -28,6 +28,12 @@ def channels_last(windows: Array) -> Array:
   return windows.reshape(batch, antennas * subcarriers, length).swapaxes(1, 2)
 
 
+def channels_first(x: Array, antennas: int) -> Array:
+  """The inverse of `channels_last`: `[B, T, A * S]` to `[B, A, S, T]`."""
+  batch, length, channels = x.shape
+  return x.swapaxes(1, 2).reshape(batch, antennas, channels // antennas, length)
+
+
 def normalise_gain(x: Array) -> Array:
   """Divides each packet of `[B, T, C]` by its mean, undoing the radio's gain steps."""
   gain = abs(x).mean(axis=-1, keepdims=True)

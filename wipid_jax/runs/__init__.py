@@ -1,1 +1,1 @@
-"""The run folder: its files, and the formats of earlier releases."""
+"""The run folder and its older formats. `train` and `load` join the other packages."""

@@ -1,12 +1,10 @@
-"""The name of everything in a run's folder."""
+"""The name of everything in a run's folder, but its checkpoints and curves."""
 
-VERSION = 3  # Of a run.
+VERSION = 4  # Of a run.
 
 MANIFEST = "run.json"
 LOCK = ".wipid-lock"
-CHECKPOINTS = "checkpoints"
-TENSORBOARD = "tensorboard"
-CROSS_FITTING = "calibration"  # It is deleted at the end.
+ANCESTRY = "ancestry.npz"  # What the runs that it started from have seen.
 MODEL = "model"  # It appears whole, at the end.
 
 # Inside `MODEL`.

@@ -4,10 +4,9 @@ import contextlib
 import dataclasses
 import json
 import os
-import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import filelock
 
@@ -17,8 +16,11 @@ from wipid_jax.config import Config
 from wipid_jax.config.resolving import resolve
 from wipid_jax.data import Dataset, Split
 from wipid_jax.runs import files, older_formats
-from wipid_jax.runs.computation import checksum_own_parts
-from wipid_jax.runs.history import History
+from wipid_jax.training.checkpoints import find_newest
+from wipid_jax.training.history import History
+
+if TYPE_CHECKING:  # Optax is slow to import, and `load` needs none of it.
+  from wipid_jax.training.job import Job
 
 # A change is of variables that were trained elsewhere.
 Task = Literal["training", "pretraining", "change"]
@@ -36,7 +38,7 @@ class Run:
     init_from: The hash of the weights that training starts from, if any.
     is_unchecked: Whether some of its weights were trained outside any run, on packets
       of which nothing is known.
-    computation: What `checksum_own_parts` gave.
+    checksum: That of the traced step, if any of its parts are the user's own.
   """
 
   folder: Path | None
@@ -48,26 +50,20 @@ class Run:
   init_from: str | None = None
   task: Task = "training"
   is_unchecked: bool = False
-  computation: dict[str, str] = dataclasses.field(default_factory=dict)
+  checksum: str | None = None
 
   @classmethod
   def plan(
     cls,
     folder: storage.PathLike | None,
-    config: Config,
-    seed: int,
-    split: Split,
-    dataset: Dataset,
+    job: "Job",
+    task: Task,
     init_from: str | None,
-    task: Task = "training",
-    is_unchecked: bool = False,
+    is_unchecked: bool,
   ) -> "Run":
-    place = str(dataset.path.resolve()) if dataset.path else None
-    data = dataset.fingerprint, place
-    computation = checksum_own_parts(config, dataset)
-    run = cls(
-      None, config, seed, split, *data, init_from, task, is_unchecked, computation
-    )
+    place = str(job.dataset.path.resolve()) if job.dataset.path else None
+    asked = job.config, job.seed, job.split, job.dataset.fingerprint, place
+    run = cls(None, *asked, init_from, task, is_unchecked, job.checksum)
     return run if folder is None else run.moved_to(storage.as_path(folder))
 
   @property
@@ -103,7 +99,7 @@ class Run:
         document["init_from"],
         document.get("task", "training"),
         document.get("is_unchecked", False),
-        document.get("computation", {}),
+        document.get("checksum"),
       )
 
   def write_manifest(self, folder: Path) -> None:
@@ -115,7 +111,7 @@ class Run:
   def claimed(self, dataset: Dataset) -> Iterator[bool]:
     """Keeps other processes out of the folder, and yields whether it is finished."""
     with contextlib.ExitStack() as stack:
-      self._on_lead(lambda folder: self._claim(folder, dataset, stack))
+      self.on_lead(lambda folder: self._claim(folder, dataset, stack))
       yield devices.on_any_host(self.folder is not None and self.model_folder.exists())
 
   def finish(self, write: Callable[[Path], None]) -> None:
@@ -124,12 +120,11 @@ class Run:
     def store(folder: Path) -> None:
       with storage.atomic_folder(self.model_folder, reserved=True) as draft:
         write(draft)
-      shutil.rmtree(folder / files.CROSS_FITTING, ignore_errors=True)
       storage.make_private(folder)
 
-    self._on_lead(store)
+    self.on_lead(store)
 
-  def _on_lead(self, write: Callable[[Path], None]) -> None:
+  def on_lead(self, write: Callable[[Path], None]) -> None:
     """The lead writes while the others wait. If it fails, they stop too."""
     if self.folder and devices.is_lead():
       try:
@@ -170,7 +165,7 @@ class Run:
 
   def _require_same(self, stored: "Run", dataset: Dataset) -> None:
     # Earlier formats stored their settings before they were resolved.
-    people = None if stored.task == "pretraining" else len(dataset.people)
+    people = 0 if stored.task == "pretraining" else len(dataset.people)
     config = resolve(stored.config, people)
     theirs = dataclasses.replace(stored, config=config)._settings()
     differences = [
@@ -180,12 +175,11 @@ class Run:
     ]
     if not differences and stored.split.identity() != self.split.identity():
       differences = ["its split holds out other packets"]
-    is_edited = any(
-      stored.computation.get(releases, checksum) != checksum
-      for releases, checksum in self.computation.items()
-    )
-    if not differences and is_edited:
-      differences = ["your front end or encoder was edited since"]
+    if not differences and stored.checksum != self.checksum:
+      differences = [
+        "its step computes something else, so either a part of your own was edited, or "
+        "JAX, Flax or wipid_jax was upgraded"
+      ]
     if not stored.is_of(dataset):
       differences = ["it was trained on other data"]
     if stored.task != self.task:
@@ -194,6 +188,7 @@ class Run:
       raise WipidError(
         f"{self.folder} holds another run: {'; '.join(differences[:4])}. "
         "Repeat its command to resume it, or choose a new `workdir=`."
+        + describe_resuming(stored.folder)
       )
 
   def is_of(self, dataset: Dataset) -> bool:
@@ -220,3 +215,14 @@ class Run:
     """A row for each epoch of a finished run; none for a classical model."""
     with storage.damage_reported(self.model_folder / files.HISTORY):
       return History(json.loads((self.model_folder / files.HISTORY).read_bytes()))
+
+
+def describe_resuming(folder: Path | None) -> str:
+  """A further sentence for a message about this run, if it has a checkpoint."""
+  epoch = folder and find_newest(folder)
+  if not epoch:
+    return ""
+  return (
+    f" To go on from its checkpoint in a new folder, give `resume_from={folder}`. With "
+    f"`config.train.epochs={epoch}`, that only finishes it."
+  )

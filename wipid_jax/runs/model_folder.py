@@ -5,7 +5,7 @@ import dataclasses
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import numpy as np
@@ -18,12 +18,12 @@ from wipid_jax.config import Own
 from wipid_jax.data import CaptureProfile
 from wipid_jax.identity.gallery.gallery import Gallery
 from wipid_jax.identity.identifier import Identifier
-from wipid_jax.identity.requirements import Requirements
-from wipid_jax.identity.rule import Calibration, Rule
-from wipid_jax.models import Model, Variables
+from wipid_jax.inference.predictor import Predictor
+from wipid_jax.inference.requirements import Requirements
+from wipid_jax.models import Variables
 from wipid_jax.runs import files, older_formats, weights
-from wipid_jax.runs.folder import Run
-from wipid_jax.runs.history import History
+from wipid_jax.runs.folder import Run, describe_resuming
+from wipid_jax.training.history import History
 
 Traits = dict[str, np.ndarray]
 Face = TypeVar("Face", bound=Identifier)
@@ -54,6 +54,12 @@ class Record(NamedTuple):
     traits = weights.load_weights(path) if path.exists() else {}
     return cls(run, run.history(), baseline, seen, traits)
 
+  @property
+  def ancestry(self) -> Traits:
+    """What a run that starts from this one has seen through it."""
+    sittings = self.traits.get("sittings", np.empty((0, 3), str))
+    return {"seen": self.seen, "sittings": sittings}
+
   def write(self, folder: Path) -> None:
     """Into a run's `model` folder."""
     weights.save_weights(folder / files.BASELINE, self.baseline)
@@ -62,110 +68,96 @@ class Record(NamedTuple):
     (folder / files.HISTORY).write_text(json.dumps(self.history, indent=1))
 
 
-def write_weights(
-  folder: Path, variables: Variables, requirements: Requirements
-) -> Json:
-  """Returns what the model's document must say of them and of their input."""
-  weights.save_weights(folder / files.WEIGHTS, variables)
-  return {
-    "input_shape": requirements.input_shape,
-    "weights_hash": weights.weights_hash(variables),
-    "profile": requirements.profile.to_json(),
-    "needs": requirements.needs,
+def write_weights(predictor: Predictor, folder: Path, **about: Any) -> None:
+  """Its variables, and a document with its input and whatever else it is `about`."""
+  weights.save_weights(folder / files.WEIGHTS, predictor.variables)
+  about |= {
+    "input_shape": predictor.input_shape,
+    "weights_hash": weights.weights_hash(predictor.variables),
+    "profile": predictor.profile.to_json(),
+    "needs": predictor.needs,
   }
+  storage.write_document(folder / files.MODEL_DOCUMENT, "run", files.VERSION, about)
 
 
 def write_model(identifier: Identifier, folder: Path) -> None:
   """Writes what `read_model` reads from a run's `model` folder."""
-  about = write_weights(folder, identifier.variables, identifier.requirements)
-  if about["weights_hash"] != identifier.hash:
-    raise WipidError(
-      "The centroids are not those of these variables. Call `with_variables` first."
-    )
   identifier.gallery.save(folder / files.PEOPLE)
-  about |= {
-    "config": identifier.config.flat(),
-    "people": identifier.people,
-    "calibration": dataclasses.asdict(identifier.calibration),
-    "probe": _probe(identifier).tolist() if identifier.config.own_parts() else None,
-  }
-  storage.write_document(folder / files.MODEL_DOCUMENT, "run", files.VERSION, about)
+  write_weights(
+    identifier,
+    folder,
+    config=identifier.config.flat(),
+    people=identifier.people,
+    gallery_hash=identifier.hash,  # The weights' own, unless format 1 stored them.
+    calibration=dataclasses.asdict(identifier.calibration),
+    probe=_probe(identifier).tolist() if identifier.config.own_parts() else None,
+  )
 
 
 def _probe(identifier: Identifier) -> np.ndarray:
   """Tells whether a user's parts compute what they did in training."""
   with jax.default_matmul_precision("highest"):
-    return identifier.embed(identifier.requirements.example(1))[0]
+    embedding = identifier.embed(identifier.requirements.example(1))[0]
+  return embedding[: identifier.calibration.own_width]
 
 
 @contextlib.contextmanager
-def reading(workdir: Path) -> Iterator[tuple[Json, Variables]]:
-  """Yields a finished run's document and its variables, which are checked."""
+def reading(workdir: Path) -> Iterator[tuple[Json, Variables, Requirements]]:
+  """Yields a finished run's document, its checked variables, and its input."""
   folder = workdir / files.MODEL
   if not folder.exists():
     storage.read_document(workdir / files.MANIFEST, "run", files.VERSION)
-    raise WipidError(f"The training in {workdir} is not finished. Repeat its command.")
+    raise WipidError(
+      f"The training in {workdir} is not finished. Repeat its command."
+      + describe_resuming(workdir)
+    )
   with storage.reading(folder / files.MODEL_DOCUMENT, "run", files.VERSION) as about:
     variables = weights.load_weights(folder / files.WEIGHTS)
     if weights.weights_hash(variables) != about["weights_hash"]:
       raise WipidError(
         f"{folder / files.WEIGHTS} belongs to another run. Restore it from a copy."
       )
-    yield about, variables
+    profile = CaptureProfile.from_json(about["profile"])
+    if about["version"] == 1:
+      variables = older_formats.move_layers(variables)
+      profile = dataclasses.replace(
+        profile, reading=older_formats.infer_reading(workdir)
+      )
+    shape, needs = tuple(about["input_shape"]), Needs(*about.get("needs", ()))
+    yield about, jax.device_put(variables), Requirements(shape, profile, needs)
 
 
 def read_model(face: type[Face], workdir: Path, given: dict[str, Own]) -> Face:
   """`given` are the user's own parts, which a run does not store."""
-  with reading(workdir) as (about, variables):
+  with reading(workdir) as (about, variables, requirements):
     if "people" not in about:
       raise WipidError(
         f"{workdir} holds a pretrained autoencoder, which names nobody. Train a "
         "classifier with it as `init_from=`."
       )
-    identifier = _build(face, workdir / files.MODEL, about, variables, given)
+    config, folder = older_formats.read_config(about), workdir / files.MODEL
+    _require_parts(config.own_parts(), given, workdir)
+    like = Gallery(about.get("gallery_hash", about["weights_hash"]), 0)
+    gallery = Gallery.open(folder / files.PEOPLE, like)
+    calibration = older_formats.read_calibration(folder, about, gallery, config)
+  config = config.updated(given)
+  identifier = face(config, variables, requirements, gallery, calibration, workdir)
   if given:
     _require_same_parts(identifier, np.array(about["probe"]), workdir)
   return identifier
 
 
-def _build(
-  face: type[Face],
-  folder: Path,
-  about: Json,
-  variables: Variables,
-  given: dict[str, Own],
-) -> Face:
-  gallery = Gallery.open(folder / files.PEOPLE, Gallery(about["weights_hash"], 0))
-  config = older_formats.read_config(about)
-  wanted = config.own_parts()
+def _require_parts(
+  wanted: dict[str, Own], given: dict[str, Own], workdir: Path
+) -> None:
   if given.keys() != wanted.keys():
     parts = [f"the {key.split('.')[1]} {part.name}" for key, part in wanted.items()]
     raise WipidError(
-      f"{folder.parent} was trained with {' and '.join(parts)}, which a run does not "
+      f"{workdir} was trained with {' and '.join(parts)}, which a run does not "
       "store. Give the same again, or the file that names them as `config=`."
       if wanted
-      else f"{folder.parent} was trained with no part of your own. Load it without any."
+      else f"{workdir} was trained with no part of your own. Load it without any."
     )
-  config, profile = config.updated(given), CaptureProfile.from_json(about["profile"])
-  if about["version"] == 1:
-    reading = older_formats.infer_reading(folder.parent)
-    profile = dataclasses.replace(profile, reading=reading)
-  if about["version"] < 3:
-    model = Model.from_config(config, 0)
-    calibration = older_formats.convert_calibration(folder, about, gallery, model)
-  else:
-    stored = about["calibration"]
-    calibration = Calibration(**stored | {"rule": Rule(**stored["rule"])})
-  return face(
-    config,
-    jax.device_put(older_formats.move_layers(variables) if not given else variables),
-    tuple(about["input_shape"]),
-    gallery,
-    calibration,
-    profile,
-    Needs(*about.get("needs", ())),
-    folder.parent,
-  )
 
 
 def _require_same_parts(

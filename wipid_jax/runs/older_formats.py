@@ -1,31 +1,40 @@
-"""What runs of formats 1 and 2 stored, in today's terms."""
+"""What runs of formats 1 to 3 stored, in today's terms."""
 
 import dataclasses
 from pathlib import Path
 
+import numpy as np
 from flax import traverse_util
 
 from wipid_jax.base import storage
 from wipid_jax.base.storage import Json
-from wipid_jax.config import Config
+from wipid_jax.config import DEFAULT_FALSE_ACCEPT_RATE, Config
 from wipid_jax.data import Reading
 from wipid_jax.identity import rule
 from wipid_jax.identity.gallery.gallery import Gallery
-from wipid_jax.models import Model, Variables
+from wipid_jax.models.variables import Variables, by_name, move_old_layers
 from wipid_jax.runs import files
 
 # Format 1 measured no spreads, so a limit is about a fifth of the gap to other people.
 _SEPARATION_OF_VERSION_1 = 7.0
-# Format 1 kept WiPID's last two layers inside the cosine head.
-_ONCE_IN_THE_HEAD = ("project", "norm")
+# What was found to keep strangers out of an `lda` of a few people.
+_OPENNESS_OF_LDA = 0.55
 
 
 def read_config(document: Json) -> Config:
   """From a `run.json` or a `model.json` of any format."""
-  config = Config().updated(document["config"])
-  if document["version"] == 1 and config.model.name != "wipid":
-    return config.updated({"model.head": "linear"})  # Only WiPID had a choice.
-  return config
+  settings, version = document["config"], document["version"]
+  config = Config().updated(
+    {k: v for k, v in settings.items() if k != "calibration.folds"}
+  )
+  if version == 1 and config.model.name != "wipid":
+    config = config.updated({"model.head": "linear"})  # Only WiPID had a choice.
+  # A training that inherits these may be of other people, or have no validation part.
+  # Formats 1 and 2 also stored their settings before they were resolved.
+  unresolved = ["model.statistics", "augment.resample"] if version < 3 else []
+  return config.suggesting(
+    ["train.margin", "train.household_margin", "train.keep", *unresolved]
+  )
 
 
 def infer_reading(run_folder: Path) -> Reading:
@@ -37,36 +46,49 @@ def infer_reading(run_folder: Path) -> Reading:
   return Reading.from_version_1(document["split"]["shows"])
 
 
-def move_layers(tree: Variables) -> Variables:
-  """Any tree that holds a network's layers, with those layers where they are now."""
-
-  def moved(path: tuple[str, ...]) -> tuple[str, ...]:
-    following = (*path[1:], "")
-    return tuple(
-      key
-      for key, after in zip(path, following, strict=True)
-      if not (key == "head" and after in _ONCE_IN_THE_HEAD)
-    )
-
-  flat = traverse_util.flatten_dict(tree)
-  return traverse_util.unflatten_dict({moved(path): flat[path] for path in flat})
+def move_layers(variables: Variables) -> Variables:
+  """Those of format 1, with their layers where they are now."""
+  moved = {move_old_layers(name): array for name, array in by_name(variables).items()}
+  return traverse_util.unflatten_dict(moved, sep="/")
 
 
-def convert_calibration(
-  folder: Path, about: Json, gallery: Gallery, model: Model
+def read_calibration(
+  folder: Path, about: Json, gallery: Gallery, config: Config
 ) -> rule.Calibration:
-  """From a run's `model` folder, its `model.json`, its people and its model."""
+  """From a run's `model` folder, its `model.json`, its people and its settings."""
   stored = about["calibration"]
-  calibration = rule.calibrate(gallery, model.openness)
+  if about["version"] >= 3:
+    stored.pop("strangers", None)
+    return rule.Calibration(**stored | {"rule": rule.Rule(**stored["rule"])})
+  share, calibration = config.model.statistics, rule.calibrate(gallery)
+  has_statistics = share >= 0.5 and config.model.name not in (
+    "lda",
+    "svm",
+    "wipin",
+    "dtw",
+  )
+  openness = _OPENNESS_OF_LDA if config.model.name == "lda" else float(has_statistics)
   with storage.opened_arrays(folder / files.IMPOSTORS) as arrays:
-    if about["version"] == 2:
-      if not model.needs_cross_fitting or "arr_0" not in arrays:
-        return calibration
-      # Its strangers' distances are in nearly the same scale as today's.
-      return rule.fit_openness(calibration, arrays["arr_0"], stored["strangers"])
-    calibration = dataclasses.replace(calibration, separation=_SEPARATION_OF_VERSION_1)
-    if not stored["unseen"]:  # Its `lda` kept only what parts its own people.
-      return dataclasses.replace(calibration, openness=float(model.openness == 1))
-    distances = 1 - arrays["1"]
-    scale = distances.mean() / _SEPARATION_OF_VERSION_1
-    return rule.fit_openness(calibration, distances / scale, stored["people"])
+    if about["version"] == 1:
+      calibration = dataclasses.replace(
+        calibration, separation=_SEPARATION_OF_VERSION_1
+      )
+      openness = float(has_statistics)  # Its `lda` kept only what parts its own people.
+      if stored["unseen"]:
+        distances = 1 - arrays["1"]
+        openness = _fit_openness(
+          distances / distances.mean() * _SEPARATION_OF_VERSION_1
+        )
+    elif "arr_0" in arrays and not (has_statistics and share < 1):
+      openness = _fit_openness(arrays["arr_0"])  # Nearly in today's scale.
+  return dataclasses.replace(calibration, openness=openness)
+
+
+def _fit_openness(distances: np.ndarray) -> float:
+  """The one at which the default share of some strangers' windows gets a name.
+
+  Args:
+    distances: From each window to each centroid, over that centroid's scale, `[N, G]`.
+  """
+  passing = np.quantile(distances.min(axis=1), DEFAULT_FALSE_ACCEPT_RATE)
+  return float(np.clip(passing / rule.Rule.limit / (1 + rule.Rule.window_noise), 0, 1))

@@ -8,11 +8,11 @@ import numpy as np
 from flax import traverse_util
 
 from wipid_jax.base import storage
-from wipid_jax.models import Variables
+from wipid_jax.models.variables import Variables, by_name
 
 
 def _flat(variables: Variables) -> dict[str, np.ndarray]:
-  flat = traverse_util.flatten_dict(variables, sep="/")
+  flat = by_name(variables)
   return {name: np.asarray(flat[name]) for name in sorted(flat)}
 
 

@@ -1,1 +1,1 @@
-"""From a dataset to a finished run: feeding, fitting, calibration, the run folder."""
+"""From a dataset to variables and a history. Start with `loop`, which calls `step`."""

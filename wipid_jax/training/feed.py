@@ -14,10 +14,8 @@ from flax import struct
 
 from wipid_jax.base import devices
 from wipid_jax.base.prefetch import read_ahead
-from wipid_jax.batch import Batch, Needs, Outputs
+from wipid_jax.batch import Batch, Needs
 from wipid_jax.data import Dataset, Packets
-from wipid_jax.identity.embedder import compute_outputs
-from wipid_jax.models import Model, Variables
 
 _CPU_RESIDENT_BYTES = 1 << 29
 # Start indices on the devices, or else windows that the host has cut.
@@ -86,22 +84,27 @@ class Feeder:
     return jax.tree.map(joined, *shares)
 
   @devices.own_placement()
-  def map(self, function: Callable, *arguments: Any, start: np.ndarray) -> Any:
-    """Calls a jitted `function(*arguments, feed, staged)` on windows `[N]`.
+  def map(
+    self, function: Callable, start: np.ndarray, part: Any = None, values: Any = None
+  ) -> Any:
+    """Calls `function(part, values, batch)` under jit, on each batch of windows.
 
-    It returns arrays `[B, ...]`, and this returns them joined, `[N, ...]`.
+    Args:
+      function: It returns arrays `[B, ...]`.
+      start: Their first packets, `[N]`.
+      part: Such as a model. It is static.
+      values: Such as its variables, on the devices.
+
+    Returns:
+      The arrays joined on the host, `[N, ...]`.
     """
 
     def call_on_each(batches: np.ndarray) -> Iterator[Any]:
       for staged in self.stage(start[batches]):
-        yield function(*arguments, self.feed, staged)
+        yield call_on_batch(function, part, values, self.feed, staged)
 
     size = devices.count() * devices.evaluation_batch(self.dataset.input_shape)
     return devices.map_in_batches(call_on_each, len(start), size)
-
-  def outputs(self, model: Model, variables: Variables, start: np.ndarray) -> Outputs:
-    """Logits `[N, K]` and embeddings `[N, D]` of the windows that begin at `start`."""
-    return self.map(evaluation_step, model, variables, start=start)
 
 
 def gather_on_all_hosts(tree: Any) -> Any:
@@ -109,11 +112,11 @@ def gather_on_all_hosts(tree: Any) -> Any:
   return jax.lax.with_sharding_constraint(tree, devices.everywhere())
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def evaluation_step(
-  model: Model, variables: Variables, feed: Feed, staged: Staged
-) -> Outputs:
-  return gather_on_all_hosts(compute_outputs(model, variables, feed.batch(staged)))
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def call_on_batch(
+  function: Callable, part: Any, values: Any, feed: Feed, staged: Staged
+) -> Any:
+  return gather_on_all_hosts(function(part, values, feed.batch(staged)))
 
 
 def _fits(packets: Packets) -> bool:

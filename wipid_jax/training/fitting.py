@@ -4,20 +4,21 @@ Axes: N windows, C channels, F features, K people.
 """
 
 import dataclasses
-import functools
 from typing import Any
 
 import jax
 import numpy as np
 
 from wipid_jax.base.errors import WipidError
+from wipid_jax.batch import Batch
 from wipid_jax.config import InputConfig
 from wipid_jax.data import Windows
 from wipid_jax.data.windows import find_starts
 from wipid_jax.models import Model, Variables, discriminants
 from wipid_jax.models.closed_form import ClosedForm
 from wipid_jax.models.frontends import FrontEnd
-from wipid_jax.training.feed import Feed, Feeder, Staged, gather_on_all_hosts
+from wipid_jax.models.model import NAMING, NAMING_SHARE
+from wipid_jax.training.feed import Feeder
 
 # Whitening leaves directions with under this share of the average variance small.
 _WHITENING_FLOOR = 0.1
@@ -31,17 +32,36 @@ def fit_closed_form(
   """The `scaling` and `statistics` that the model needs, as float32 arrays."""
   fitted = {}
   if model.network:
-    fitted["scaling"] = _fit_scaling(model.network.frontend, config, feeder, train)
-  if part := model.closed_form:
+    fitted["scaling"] = _fit_scaling(model.frontend, config, feeder, train)
+  if model.closed_form:
+    fitted["statistics"] = _fit_path(model.closed_form, feeder, train, validation)
+  return fitted
 
-    def labelled(windows: Windows) -> discriminants.Labelled:
-      dense = _overlapping(windows, feeder.dataset.window, part.overlap)
-      features = _finite(feeder.map(_features, part, start=dense.start))
-      return discriminants.Labelled(features, dense.person, dense.session, len(windows))
 
-    people = len(feeder.dataset.people)
-    fitted["statistics"] = part.fit(labelled(train), labelled(validation), people)
-  return jax.tree.map(lambda array: np.asarray(array, np.float32), fitted)
+def fit_naming(
+  model: Model, feeder: Feeder, train: Windows, validation: Windows
+) -> Variables:
+  """The statistics that turn strangers away, unless the embedding rests on them."""
+  if model.closed_form == NAMING and model.share >= NAMING_SHARE:
+    return {}
+  return {"naming": _fit_path(NAMING, feeder, train, validation)}
+
+
+def _fit_path(
+  part: ClosedForm, feeder: Feeder, train: Windows, validation: Windows
+) -> Variables:
+  def labelled(windows: Windows) -> discriminants.Labelled:
+    dense = _overlapping(windows, feeder.dataset.window, part.overlap)
+    features = _finite(feeder.map(_features, dense.start, part))
+    return discriminants.Labelled(features, dense.person, dense.session, len(windows))
+
+  known = labelled(train)
+  held_out = labelled(validation) if len(validation) else known
+  return _as_float32(part.fit(known, held_out, len(feeder.dataset.people)))
+
+
+def _as_float32(fitted: Variables) -> Variables:
+  return {name: np.asarray(array, np.float32) for name, array in fitted.items()}
 
 
 def _finite(values: np.ndarray) -> np.ndarray:
@@ -62,17 +82,22 @@ def _overlapping(windows: Windows, length: int, count: int) -> Windows:
   return dataclasses.replace(windows, start=start)[distinct]
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _features(part: ClosedForm, feed: Feed, staged: Staged) -> jax.Array:
-  return gather_on_all_hosts(part.features(feed.batch(staged)))
+def _features(part: ClosedForm, _: None, batch: Batch) -> jax.Array:
+  return part.features(batch)
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
-def _extremes(frontend: FrontEnd, samples: int, feed: Feed, staged: Staged) -> Any:
-  """Each window's lowest and highest value by channel, and a few steps."""
-  x = frontend(feed.batch(staged)).astype(np.float32)
-  sample = x[:, :: max(x.shape[1] // samples, 1)]
-  return gather_on_all_hosts((x.min(axis=1), x.max(axis=1), sample))
+def _extremes(part: tuple[FrontEnd, int], _: None, batch: Batch) -> Any:
+  """Each window's lowest and highest value by channel, and so many of its steps."""
+  frontend, samples = part
+  x = frontend(batch).astype(np.float32)
+  return x.min(axis=1), x.max(axis=1), x[:, :: max(x.shape[1] // samples, 1)]
+
+
+def stand_in_scaling(config: InputConfig, channels: int) -> Variables:
+  """In the shapes that a fit gives, to trace a model without one."""
+  columns = {"whiten": [channels], "pca": [min(config.components, channels)]}
+  scale = np.ones([channels, *columns.get(config.scaling, [])], np.float32)
+  return {"offset": np.zeros(channels, np.float32), "scale": scale}
 
 
 def _fit_scaling(
@@ -80,7 +105,7 @@ def _fit_scaling(
 ) -> Variables:
   """`offset` and `scale` for `frontends.project`."""
   samples = -(-_PACKETS_FOR_COVARIANCE // len(feeder.dataset.windows()))
-  found = feeder.map(_extremes, frontend, samples, start=train.start)
+  found = feeder.map(_extremes, train.start, (frontend, samples))
   low, high, packets = map(_finite, found)
   packets = packets.reshape(-1, packets.shape[-1])
   if config.scaling == "minmax":
@@ -89,7 +114,7 @@ def _fit_scaling(
   else:
     offset = packets.mean(axis=0)
     scale = _standardising(config, packets - offset)
-  return {"offset": offset, "scale": scale}
+  return _as_float32({"offset": offset, "scale": scale})
 
 
 def _standardising(config: InputConfig, centred: np.ndarray) -> np.ndarray:

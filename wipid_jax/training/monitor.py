@@ -1,77 +1,61 @@
-"""Shows how training goes: a progress bar, and a file for TensorBoard."""
+"""Shows how training goes: on standard error, and in a file for TensorBoard."""
 
-import contextlib
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 
 import tensorboardX
 import tqdm
 
 from wipid_jax.base import devices
-from wipid_jax.runs.history import History, Row
+from wipid_jax.training.history import History, Row
+from wipid_jax.training.job import Job
 
-_COMPILING = "{desc}: compiling..."
-_RUNNING = "{desc} {percentage:3.0f}%|{bar:10}| {remaining} left{postfix}"
+TENSORBOARD = "tensorboard"
 
 
 class Monitor:
-  """Follows one training, from the epochs in `history` on."""
+  """A terminal gets a bar, and a log file a line for each epoch."""
 
   def __init__(
-    self,
-    folder: Path | None,
-    label: str | None,
-    history: History,
-    epochs: int,
-    steps_per_epoch: int,
+    self, job: Job, folder: Path | None, history: History, progress: bool
   ) -> None:
-    """Writes no file without a `folder`, and shows no bar without a `label`."""
-    self._epochs = epochs
-    self._compiled: set[str] = set()
+    """Writes no file without a `folder`. The epochs in `history` are done."""
+    self._epochs, self._is_shown = (
+      job.config.train.epochs,
+      progress and devices.is_lead(),
+    )
     self._bar = tqdm.tqdm(
-      desc=label,
-      total=epochs * steps_per_epoch,
-      initial=len(history) * steps_per_epoch,
-      disable=not (label and devices.is_lead()),
-      mininterval=0.2 if sys.stderr.isatty() else 10,
-      smoothing=0,
-      bar_format=_COMPILING if len(history) < epochs else _RUNNING,
+      total=self._epochs * job.steps_per_epoch,
+      initial=len(history) * job.steps_per_epoch,
+      disable=None if self._is_shown else True,
+      bar_format="training {percentage:3.0f}%|{bar:10}| {remaining} left{postfix}",
+      smoothing=0.05,  # The first steps compile, which the time left must forget.
     )
     self._writer = None
     if folder and devices.is_lead():
       # Epochs after the last checkpoint are run again, and must not show twice.
-      for stale in folder.glob("events.out.tfevents.*"):
+      for stale in folder.glob(f"{TENSORBOARD}/events.out.tfevents.*"):
         stale.unlink()
-      self._writer = tensorboardX.SummaryWriter(str(folder.resolve()))
+      self._writer = tensorboardX.SummaryWriter(str(folder.resolve() / TENSORBOARD))
     for row in history:
-      self.end_epoch(row)
-
-  @contextlib.contextmanager
-  def running(self, work: str) -> Iterator[None]:
-    """Each kind of `work` compiles at first, which must not count in the time left."""
-    before = self._bar.format_dict["elapsed"]
-    yield
-    if work not in self._compiled and not self._bar.disable:
-      self._compiled.add(work)
-      self._bar.start_t += self._bar.format_dict["elapsed"] - before
-      self._bar.last_print_t = self._bar.start_t + before
-      self._bar.bar_format = _RUNNING
+      self._write(row)
 
   def advance(self, steps: int) -> None:
     self._bar.update(steps)
 
   def end_epoch(self, row: Row) -> None:
-    figures = {k: value for k, value in row.items() if k not in ("epoch", "seconds")}
-    last = list(figures)[-1]
-    self._bar.set_postfix_str(
-      f"epoch {row['epoch']}/{self._epochs}, loss {row['loss']:.3f}, "
-      f"{last.replace('_', ' ')} {row[last]:.3f}",
-      refresh=False,
-    )
+    line = f"epoch {row['epoch']}/{self._epochs}, loss {row['loss']:.3f}"
+    for name in [n for n in ("validation_accuracy", "validation_loss") if n in row][:1]:
+      line += f", {name.replace('_', ' ')} {row[name]:.3f}"
+    self._bar.set_postfix_str(line, refresh=False)
+    if self._is_shown and self._bar.disable:
+      print(line, file=sys.stderr, flush=True)
+    self._write(row)
+
+  def _write(self, row: Row) -> None:
     if self._writer:
-      for name, value in figures.items():
-        self._writer.add_scalar(name, value, int(row["epoch"]))
+      for name in row.keys() - {"epoch", "seconds"}:
+        self._writer.add_scalar(name, row[name], int(row["epoch"]))
       self._writer.flush()
 
   def close(self) -> None:

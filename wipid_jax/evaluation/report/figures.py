@@ -9,6 +9,7 @@ import matplotlib
 
 from wipid_jax.base.errors import WipidError
 from wipid_jax.base.figure import Figure
+from wipid_jax.batch import Input
 from wipid_jax.capture import Capture
 from wipid_jax.capture.inspection import plot
 from wipid_jax.capture.inspection.survey import Survey
@@ -16,9 +17,8 @@ from wipid_jax.evaluation.comparison import Comparison
 from wipid_jax.evaluation.evaluate import Evaluation
 from wipid_jax.evaluation.report import plots
 from wipid_jax.identity.gallery.admission import name_captures
-from wipid_jax.identity.requirements import Input
-from wipid_jax.runs.history import Row
-from wipid_jax.training.pretraining import Pretrained
+from wipid_jax.runs.trained import Pretrained
+from wipid_jax.training.history import Row
 
 
 def plot_captures(

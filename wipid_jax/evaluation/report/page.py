@@ -26,7 +26,7 @@ from wipid_jax.evaluation.controls import Embedded
 from wipid_jax.evaluation.evaluate import Evaluation
 from wipid_jax.evaluation.report import plots
 from wipid_jax.evaluation.verdict import Verdict
-from wipid_jax.models import Model
+from wipid_jax.models.building import build_model
 
 # The tables and drawings that a report has only for some data.
 _PARTS = {
@@ -64,9 +64,8 @@ def write_report(
   run, scores, trials = evaluation.run, evaluation.closed_set, evaluation.trials
   drawings = list(_drawings(scores, evaluation.people, evaluation.embedded))
   if history := evaluation.history:
-    caption = (
-      f"Learning curves. The model has the {run.config.train.keep} epoch's weights."
-    )
+    kept = history.best if run.config.train.keep == "best" else history[-1]
+    caption = f"Learning curves. The model has the weights of epoch {kept['epoch']}."
     curves = plots.svg(plots.learning_curves, history, 1 / len(evaluation.people))
     drawings.insert(0, Drawing("curves", caption, curves))
   rates = plots.measured_rates(trials) if trials and trials.has_wrong_pairs else None
@@ -99,7 +98,7 @@ def write_report(
 
 def _select_settings(config: Config) -> Json:
   """Those that its model uses."""
-  model, settings = Model.from_config(config, 0), config.flat()
+  model, settings = build_model(config, 1), config.flat()
   if not model.network:
     used = ["input.frontend", "input.normalise_gain", "model.statistics"]
     if not config.model.statistics:

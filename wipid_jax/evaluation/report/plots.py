@@ -70,23 +70,24 @@ def _framed(width: float, height: float, *margins: float) -> Figure:
 def learning_curves(
   history: Sequence[dict[str, float]], chance: float | None = None
 ) -> Figure:
-  """Those of a pretraining have no accuracy."""
-  columns = {key: [row[key] for row in history] for key in history[0]}
-  has_accuracy = "validation_accuracy" in columns
-  figure = Figure((_WIDTH_IN, 4.2 if has_accuracy else 2.6), layout="constrained")
-  panels = figure.subplots(2 if has_accuracy else 1, sharex=True, squeeze=False)[:, 0]
-
-  def draw(axes: Axes, key: str, label: str, colour: str) -> None:
-    axes.plot(columns["epoch"], columns[key], ".-", ms=4, color=colour, label=label)
-
-  draw(panels[0], "loss", "training", BLUE)
-  draw(panels[0], "validation_loss", "validation", ORANGE)
-  panels[0].set(ylabel="Loss")
-  if has_accuracy:
-    draw(panels[1], "validation_accuracy", "validation", ORANGE)
-    panels[1].set(ylabel="Accuracy", ylim=(0, 1.02))
-  if has_accuracy and chance:
-    panels[1].axhline(chance, color=RED, linestyle="--", label="chance")
+  """Those of a pretraining have no accuracy, and a run may have no validation."""
+  kinds = [
+    kind
+    for kind in ("loss", "accuracy")
+    if {kind, f"validation_{kind}"} & {*history[-1]}
+  ]
+  figure = Figure((_WIDTH_IN, 1 + 1.6 * len(kinds)), layout="constrained")
+  panels = figure.subplots(len(kinds), sharex=True, squeeze=False)[:, 0]
+  epochs = [row["epoch"] for row in history]
+  for axes, kind in zip(panels, kinds, strict=True):
+    curves = ("training", kind, BLUE), ("validation", f"validation_{kind}", ORANGE)
+    for label, key, colour in curves:
+      if key in history[-1]:
+        values = [row.get(key, np.nan) for row in history]
+        axes.plot(epochs, values, ".-", ms=4, color=colour, label=label)
+    axes.set(ylabel=kind.capitalize(), ylim=(0, 1.02) if kind == "accuracy" else None)
+  if chance:
+    panels[-1].axhline(chance, color=RED, linestyle="--", label="chance")
   panels[-1].set(xlabel="Epoch")
   panels[-1].xaxis.set_major_locator(MaxNLocator(integer=True))
   for axes in panels:

@@ -11,23 +11,9 @@ import jax.numpy as jnp
 import numpy as np
 from flax import linen as nn
 
-from wipid_jax.config import ModelConfig
+from wipid_jax.models.classifier import Classifier
 from wipid_jax.models.layers import SILENT, Conv, batch_norm, dense
 from wipid_jax.models.wipid.blocks import PConv
-
-
-class Peer(nn.Module):
-  """An encoder, by way of the `embed` of a subclass."""
-
-  config: ModelConfig = ModelConfig()
-
-  @nn.compact
-  def __call__(self, x: jax.Array, *, train: bool) -> jax.Array:
-    return self.embed(x.astype(self.config.dtype), train).astype(jnp.float32)
-
-  def embed(self, x: jax.Array, train: bool) -> jax.Array:
-    """`[B, T, C]` to `[B, D]`."""
-    raise NotImplementedError
 
 
 def _normed(layer: nn.Module, x: jax.Array, train: bool, **options: Any) -> jax.Array:
@@ -53,7 +39,7 @@ def _stem(x: jax.Array, train: bool) -> jax.Array:
   return _max_pool(nn.relu(_normed(Conv(64, 7, stride=2, name="stem"), x, train)))
 
 
-class Transformer(Peer):
+class Transformer(Classifier):
   """Four pre-norm encoder layers, 128 wide, on a token for every four packets."""
 
   def embed(self, x: jax.Array, train: bool) -> jax.Array:
@@ -71,7 +57,7 @@ class Transformer(Peer):
     return nn.LayerNorm(name="norm")(x).mean(axis=1)
 
 
-class ResNet18(Peer):
+class ResNet18(Classifier):
   """Four stages of two basic blocks."""
 
   def embed(self, x: jax.Array, train: bool) -> jax.Array:
@@ -86,7 +72,7 @@ class ResNet18(Peer):
     return x.mean(axis=1)
 
 
-class FasterNet(Peer):
+class FasterNet(Classifier):
   """FasterNet-T0: 40 to 320 channels, in stages of 1, 2, 8 and 2 blocks."""
 
   def embed(self, x: jax.Array, train: bool) -> jax.Array:
@@ -104,7 +90,7 @@ class FasterNet(Peer):
     return nn.gelu(dense(x.mean(axis=1), 1280, "neck", bias=False))
 
 
-class DenseNet(Peer):
+class DenseNet(Classifier):
   """DenseNet-BC: three blocks of four layers that each add 32 channels."""
 
   def embed(self, x: jax.Array, train: bool) -> jax.Array:
@@ -125,7 +111,7 @@ class DenseNet(Peer):
     return activated(x, "last").mean(axis=1)
 
 
-class Cnn(Peer):
+class Cnn(Classifier):
   """Four k5 convolutions of 32 to 128 channels, each pooled: after NeuralWave."""
 
   def embed(self, x: jax.Array, train: bool) -> jax.Array:

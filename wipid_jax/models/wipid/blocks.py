@@ -93,16 +93,12 @@ def eca_kernel_size(channels: int, gamma: int = 2, b: int = 1) -> int:
   return math.ceil((math.log2(channels) + b) / gamma) | 1
 
 
-def _score_channels(x: jax.Array, pool: str, scores: int) -> jax.Array:
-  """Eq. 7: a convolution across the pooled channels, `[B, C, scores]`."""
-  summary = POOLS[pool](x)
-  return Conv(scores, eca_kernel_size(summary.shape[-1]), name="eca")(
-    summary[..., None]
-  )
-
-
 class StdPoolECA(nn.Module):
-  """Efficient channel attention: gates each channel by its neighbours' deviations.
+  """Eq. 8: efficient channel attention, on each channel's deviation over time.
+
+  A convolution across the channels scores each of them. Given one input, it gates the
+  channels by the sigmoid of their scores. Given several branches of one shape, it
+  scores their sum (Eq. 7) once for each, and adds them up by the scores' softmax.
 
   Attributes:
     pool: How a channel is summed up over time: std, mean or max.
@@ -111,13 +107,17 @@ class StdPoolECA(nn.Module):
   pool: str = "std"
 
   @nn.compact
-  def __call__(self, x: jax.Array) -> jax.Array:
-    count_channels(x, self)
-    return x * nn.sigmoid(_score_channels(x, self.pool, 1))[:, None, :, 0]
+  def __call__(self, x: jax.Array, *others: jax.Array) -> jax.Array:
+    size, branches = eca_kernel_size(count_channels(x, self)), (x, *others)
+    summary = POOLS[self.pool](sum(others, x))
+    scores = Conv(len(branches), size, name="eca")(summary[..., None])
+    weights = nn.softmax(scores) if others else nn.sigmoid(scores)
+    first, *rest = (weights[:, None, :, n] * each for n, each in enumerate(branches))
+    return sum(rest, first)
 
 
 class Fusion(nn.Module):
-  """Eq. 8: StdPool-ECA weighs two branches of one shape, channel by channel.
+  """Eqs. 7 and 8: `StdPoolECA` weighs two branches of one shape, channel by channel.
 
   Attributes:
     pool: As in `StdPoolECA`, or none for the plain mean of the branches.
@@ -127,12 +127,12 @@ class Fusion(nn.Module):
 
   @nn.compact
   def __call__(self, local: jax.Array, global_: jax.Array) -> jax.Array:
-    both = local + global_
-    count_channels(both, self)
+    count_channels(local, self)
     if self.pool == "none":
-      return both / 2
-    weights = nn.softmax(_score_channels(both, self.pool, 2))
-    return weights[:, None, :, 0] * local + weights[:, None, :, 1] * global_
+      return (local + global_) / 2
+    attention = StdPoolECA(self.pool)
+    nn.share_scope(self, attention)
+    return attention(local, global_)
 
 
 class Downsample(nn.Module):

@@ -7,47 +7,38 @@ from flax import linen as nn
 from wipid_jax.base.errors import WipidError
 from wipid_jax.batch import Outputs
 from wipid_jax.config import ModelConfig
-from wipid_jax.models.heads import make_head
+from wipid_jax.models.heads import head
 from wipid_jax.models.layers import std_pool
-from wipid_jax.models.network import SOWN
-from wipid_jax.models.profiles import channels_last
+from wipid_jax.models.profiles import channels_first, channels_last
+from wipid_jax.models.variables import SOWN
 from wipid_jax.models.wipid.autoencoder import Autoencoder
 from wipid_jax.models.wipid.blocks import PWConv, Stage
 
 
-class WiPIDEncoder(nn.Module):
-  """Maps `[B, T, C]` to an embedding `[B, D]`, and sows the reconstruction."""
+class WiPID(nn.Module):
+  """The paper's whole network, as a Linen module. `wipid train` trains this class.
 
+  Call it with `(windows, *, train)`, where the windows are amplitudes `[B, A, S, T]`
+  that are scaled to between 0 and 1. It returns `Outputs`. With `train=True`, pass
+  `mutable=["batch_stats"]` to `apply`.
+
+  Attributes:
+    num_people: The number of logits, K. With 0 there is no head.
+    config: A `wipid_jax.config.ModelConfig`. By default it has the paper's sizes.
+  """
+
+  num_people: int
   config: ModelConfig = ModelConfig()
 
-  def __call__(self, x: jax.Array, *, train: bool) -> jax.Array:
-    embedding, reconstruction = self.encode(x, train=train)
-    if reconstruction is not None:
-      self.sow(SOWN, "reconstruction", reconstruction)
-    return embedding
-
   @nn.compact
-  def encode(self, x: jax.Array, *, train: bool) -> tuple[jax.Array, jax.Array | None]:
-    """The embedding, and the autoencoder's version of `x` if there is one."""
-    config = self.config
-    x, reconstruction = self._features(x.astype(config.dtype), train)
-    if config.head == "linear":
-      return x.mean(axis=1), reconstruction
-    # Cosines need an embedding that is centred.
-    pooled = jnp.concatenate([x.mean(axis=1), std_pool(x)], axis=-1)
-    projected = nn.Dense(config.embedding_width, use_bias=False, name="project")(pooled)
-    centre = nn.BatchNorm(
-      not train, momentum=0.9, use_bias=False, use_scale=False, name="norm"
-    )
-    return centre(projected), reconstruction
-
-  @nn.nowrap
-  def _features(self, x: jax.Array, train: bool) -> tuple[jax.Array, jax.Array | None]:
-    """The last stage's output `[B, T', C']` and the reconstruction, in float32."""
+  def __call__(self, windows: jax.Array, *, train: bool) -> Outputs:
+    self._require_scaled(windows)
     config, reconstruction = self.config, None
+    x = channels_last(windows).astype(config.dtype)
+
     if config.autoencoder != "none":
       y = Autoencoder(config.autoencoder_widths, name="autoencoder")(x, train=train)
-      reconstruction = y.astype(jnp.float32)
+      reconstruction = channels_first(y.astype(jnp.float32), windows.shape[1])
       if config.autoencoder == "residual":
         gate = self.param("autoencoder_gate", nn.initializers.zeros, (x.shape[-1],))
         y = x + gate.astype(x.dtype) * y
@@ -58,45 +49,49 @@ class WiPIDEncoder(nn.Module):
       width = config.stage_widths[min(index, len(config.stage_widths) - 1)]
       parts = config.fusion_pool, config.pconv, config.mixconv, config.star
       x = Stage(width, *parts, name=f"stage{index + 1}")(x, train=train)
-    return x.astype(jnp.float32), reconstruction
 
+    embedding = self._pool(x.astype(jnp.float32), train)
+    logits = head(embedding, config.head, self.num_people)
+    return Outputs(logits, embedding, reconstruction)
 
-class WiPID(nn.Module):
-  """The paper's whole network, as a Linen module.
+  @nn.nowrap
+  def _pool(self, x: jax.Array, train: bool) -> jax.Array:
+    """`[B, T, C]` to `[B, D]`. A cosine head needs an embedding that is centred."""
+    if self.config.head == "linear":
+      return x.mean(axis=1)
+    project = nn.Dense(self.config.embedding_width, use_bias=False, name="project")
+    centre = nn.BatchNorm(
+      not train, momentum=0.9, use_bias=False, use_scale=False, name="norm"
+    )
+    return centre(project(jnp.concatenate([x.mean(axis=1), std_pool(x)], axis=-1)))
 
-  Call it with `(windows, *, train)`, where the windows are amplitudes `[B, A, S, T]`
-  that are scaled to between 0 and 1. It returns `Outputs`. With `train=True`, pass
-  `mutable=["batch_stats"]` to `apply`.
-
-  Attributes:
-    num_people: The number of logits, K.
-    config: A `wipid_jax.config.ModelConfig`. By default it has the paper's sizes.
-  """
-
-  num_people: int
-  config: ModelConfig = ModelConfig()
-
-  @nn.compact
-  def __call__(self, windows: jax.Array, *, train: bool) -> Outputs:
+  @nn.nowrap
+  def _require_scaled(self, windows: jax.Array) -> None:
     if jnp.iscomplexobj(windows):
       raise WipidError("WiPID takes scaled amplitudes, so take `abs` of complex CSI.")
-    encoder = WiPIDEncoder(self.config)
-    nn.share_scope(self, encoder)
-    embedding, reconstruction = encoder.encode(channels_last(windows), train=train)
-    if reconstruction is not None:
-      reconstruction = reconstruction.swapaxes(1, 2).reshape(windows.shape)
-    head = make_head(self.config.head, self.num_people).clone(parent=self, name="head")
-    return Outputs(head(embedding), embedding, reconstruction)
+    # A `Model` shares its variables with its network, and has applied the scaling.
+    is_in_a_model = self.scope is getattr(self.parent, "scope", None)
+    if self.has_variable("scaling", "scale") and not is_in_a_model:
+      raise WipidError(
+        "These variables hold a run's `scaling`, which WiPID would ignore. Give them "
+        "to `run.module`. Or give WiPID only their `params` and `batch_stats`, with "
+        "`run.preprocess(windows)`."
+      )
 
 
-class AutoencoderAlone(nn.Module):
-  """An encoder for pretraining. Its layers have the names that they have in `WiPID`."""
+class WiPIDEncoder(nn.Module):
+  """`WiPID` without its head: it maps `[B, T, C]` to an embedding `[B, D]`.
+
+  It sows its `reconstruction` into the collection `outputs`.
+  """
 
   config: ModelConfig = ModelConfig()
 
   @nn.compact
   def __call__(self, x: jax.Array, *, train: bool) -> jax.Array:
-    autoencoder = Autoencoder(self.config.autoencoder_widths, name="autoencoder")
-    reconstruction = autoencoder(x.astype(self.config.dtype), train=train)
-    self.sow(SOWN, "reconstruction", reconstruction.astype(jnp.float32))
-    return x[:, 0, :0]
+    network = WiPID(0, self.config)
+    nn.share_scope(self, network)
+    _, embedding, reconstruction = network(channels_first(x, 1), train=train)
+    if reconstruction is not None:
+      self.sow(SOWN, "reconstruction", channels_last(reconstruction))
+    return embedding

@@ -7,13 +7,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from wipid_jax.batch import Needs
+from wipid_jax.batch import Batch, Needs
 from wipid_jax.data import Dataset, Segment, Split, Windows
 from wipid_jax.models.frontends import amplitude
 from wipid_jax.models.motion import motion
 from wipid_jax.models.profiles import normalise_gain
 from wipid_jax.runs.model_folder import Traits
-from wipid_jax.training.feed import Feed, Feeder, Staged, gather_on_all_hosts
+from wipid_jax.training.feed import Feeder
 
 _MOST_WINDOWS = 3000  # For each part that a control is fitted to or measured on.
 
@@ -28,7 +28,7 @@ def choose_some(windows: Windows) -> np.ndarray:
 def measure_traits(dataset: Dataset, windows: Windows) -> Traits:
   """`person` `[N]`, and `mean_profile`, `motion` and `setup`, each `[N, F]`."""
   feeder = Feeder(dataset, Needs(time=True), resident=False)
-  profile, moving, gain = feeder.map(_measure, start=windows.start)
+  profile, moving, gain = feeder.map(_measure, windows.start)
   loggers = np.array([_describe_logger(segment) for segment in dataset.segments])
   return {
     "person": windows.person,
@@ -38,12 +38,10 @@ def measure_traits(dataset: Dataset, windows: Windows) -> Traits:
   }
 
 
-@jax.jit
-def _measure(feed: Feed, staged: Staged) -> tuple[jax.Array, jax.Array, jax.Array]:
-  batch = feed.batch(staged)
+def _measure(_: None, __: None, batch: Batch) -> tuple[jax.Array, ...]:
   x = amplitude(batch)
   profile, gain = normalise_gain(x).mean(axis=1), jnp.abs(x).mean(axis=(1, 2))
-  return gather_on_all_hosts((profile, motion(batch)[:, 0], gain))
+  return profile, motion(batch)[:, 0], gain
 
 
 def _describe_logger(segment: Segment) -> list[float]:
@@ -51,14 +49,13 @@ def _describe_logger(segment: Segment) -> list[float]:
   return [value or 0 for value in settings]
 
 
-def summarise_training(dataset: Dataset, split: Split, parent: Traits) -> Traits:
-  """With `sittings` `[M, 3]`: each person, session and date that a fit has seen."""
+def summarise_training(dataset: Dataset, split: Split) -> Traits:
   train = dataset.windows(split.train)
-  fitted = (
-    dataset.segments[span.segment] for span in (*split.train, *split.validation)
-  )
-  sittings = {(segment.person, segment.session, segment.date) for segment in fitted}
-  if parent:
-    sittings |= set(map(tuple, parent["sittings"].tolist()))
-  traits = measure_traits(dataset, train[choose_some(train)])
-  return traits | {"sittings": np.array(sorted(sittings))}
+  sittings = list_sittings(dataset, split)
+  return measure_traits(dataset, train[choose_some(train)]) | {"sittings": sittings}
+
+
+def list_sittings(dataset: Dataset, split: Split) -> np.ndarray:
+  """`[M, 3]`: each person, session and date that a fit sees."""
+  fitted = (dataset.segments[s.segment] for s in (*split.train, *split.validation))
+  return np.unique([(each.person, each.session, each.date) for each in fitted], axis=0)

@@ -1,33 +1,34 @@
 """The schedule, weight decay, margin and augmentation, against their formulas."""
 
+import types
+
 import jax
 import numpy as np
 import optax
 import pytest
+from flax import linen as nn
 from scipy import special
 
 import wipid_jax
 from tests.models.weights import random_variables
 from tests.runs import TINY, toy_dataset
-from wipid_jax import Batch, Config
-from wipid_jax.models import Autoencoder, Model
-from wipid_jax.training.objective import RecipeObjective, RecipeOptimiser
-from wipid_jax.training.plan import Plan
+from wipid_jax import Batch, Labels, Outputs
+from wipid_jax.models import Autoencoder, Model, amplitude
+from wipid_jax.training import drawing
 
 KEY = jax.random.key(0)
+FLAT = {"model.autoencoder": "none", "model.stages": 0}
 
 
-def configure(settings):
-  return Config().updated({k.replace("__", "."): v for k, v in settings.items()})
-
-
-def objective(**settings):
-  config = configure(settings)
-  return RecipeObjective(Model.from_config(config, 3), config.augment, 1.0)
+def start(**settings):
+  """With one step an epoch."""
+  settings = {key.replace("__", "."): value for key, value in settings.items()}
+  config = wipid_jax.load_config("paper", FLAT | settings)
+  return wipid_jax.start_training(toy_dataset(), config)
 
 
 def recipe_optimiser(steps, **settings):
-  return RecipeOptimiser.from_config(configure(settings).train, steps)(steps)
+  return start(train__epochs=steps, **settings).optimiser
 
 
 def updates(optimiser, gradient, steps):
@@ -60,28 +61,34 @@ def test_weight_decay_shrinks_a_weight_that_has_no_gradient():
 def test_the_margin_handicaps_a_cosine_head_only(kind, handicap):
   logits, person = np.random.default_rng(0).normal(size=(3, 3)), np.arange(3)
   expected = -np.diag(special.log_softmax(logits - handicap * np.eye(3), axis=1)).mean()
-  head = objective(model__head=kind, train__margin=0.25).model.network.head
-  assert head.loss(logits, person) == pytest.approx(expected, rel=1e-5)
-
-
-def augmented(**settings):
-  """Of windows whose every value is its packet's number, `[B, T, C]`."""
-  batch = Batch(np.arange(50, dtype=np.float32) * np.ones((200, 2, 3, 1), np.float32))
-  plain = {"scaling": {"offset": np.zeros(6, "f"), "scale": np.ones(6, "f")}}
-  return np.asarray(
-    objective(input__smoothing=1, **settings).augmented_input(plain, KEY, batch)
+  loss = start(model__head=kind, train__margin=0.25).loss
+  assert loss(Outputs(logits, None), Labels(person)) == pytest.approx(
+    expected, rel=1e-5
   )
 
 
+# Every value is its packet's number.
+NUMBERED = Batch(np.arange(50, dtype=np.float32) * np.ones((200, 2, 3, 1), np.float32))
+
+
 def test_resampling_draws_whole_packets_in_order_and_with_replacement():
-  x = augmented(augment__resample=True)
+  x = np.asarray(amplitude(drawing.resample_packets(KEY, NUMBERED)))
   assert (np.diff(x, axis=1) >= 0).all() and (x == x[..., :1]).all()
   kept = np.mean([len(np.unique(window)) for window in x]) / 50
   assert kept == pytest.approx(1 - (1 - 1 / 50) ** 50, abs=0.02)
 
 
+class Echo(nn.Module):
+  def __call__(self, windows, *, train):
+    return Outputs(windows, windows)
+
+
 def test_an_offset_is_constant_over_a_window_and_has_its_deviation():
-  added = augmented(augment__offset=0.3) - augmented()
+  assert start(augment__offset=0.3).module.offset == 0.3
+  plain = {"scaling": {"offset": np.zeros(6, "f"), "scale": np.ones(6, "f")}}
+  model = Model(amplitude, Echo(), offset=0.3)
+  seen = model.apply(plain, NUMBERED, train=True, rngs={"dropout": KEY}).embedding
+  added = np.asarray(amplitude(Batch(seen - NUMBERED.amplitude)))
   np.testing.assert_allclose(added, added[:, :1] * np.ones((50, 1)), atol=1e-5)
   assert added[:, 0].std(axis=0).mean() == pytest.approx(0.3, abs=0.03)
   assert added[:, 0].std(axis=1, ddof=1).mean() == pytest.approx(0.3, abs=0.03)
@@ -91,8 +98,12 @@ def test_an_offset_is_constant_over_a_window_and_has_its_deviation():
   ("crop", "starts"), [(True, range(49)), (False, range(0, 49, 16))]
 )
 def test_crops_reach_every_start_in_their_span_and_no_other(crop, starts):
-  config = Config().updated({"augment.crop": crop, "train.epoch_windows": 2000})
-  start, _ = Plan(config, toy_dataset().windows([(0, 0, 64)]), 0).batches(0)
+  settings = {"augment.crop": crop, "train.epoch_windows": 2000}
+  job = types.SimpleNamespace(
+    seed=0, steps_per_epoch=63, config=wipid_jax.load_config("paper", settings)
+  )
+  job.train = toy_dataset().windows([(0, 0, 64)])
+  start, _ = drawing.order_epoch(job, 0)
   assert set(start.flat) == set(starts)
 
 

@@ -11,7 +11,7 @@ import wipid_jax
 from tests import pages
 from tests.runs import WINDOW
 from wipid_jax.capture.radios.intel.writer import encode
-from wipid_jax.identity.bulk import sources
+from wipid_jax.inference import sources
 
 
 @pytest.fixture(scope="module")

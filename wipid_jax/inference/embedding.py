@@ -15,8 +15,8 @@ from wipid_jax.base.errors import WipidError
 from wipid_jax.base.prefetch import read_ahead
 from wipid_jax.base.storage import PathLike, as_path
 from wipid_jax.capture import NotACapture, ReadOptions
-from wipid_jax.identity.bulk import sources, writers
-from wipid_jax.identity.identifier import Identifier
+from wipid_jax.inference import sources, writers
+from wipid_jax.inference.predictor import Predictor
 from wipid_jax.ingest.labels import expand_folders
 
 
@@ -38,7 +38,7 @@ class Written:
 
 
 def embed(
-  identifier: Identifier,
+  identifier: Predictor,
   paths: PathLike | Iterable[PathLike],
   out: PathLike,
   *,
@@ -87,7 +87,7 @@ def embed(
 
 
 def _read_all(
-  identifier: Identifier, files: dict[str, bool], options: ReadOptions, written: Written
+  identifier: Predictor, files: dict[str, bool], options: ReadOptions, written: Written
 ) -> Iterator[sources.Block]:
   """With a path and labels for each window."""
   requirements, tell = identifier.requirements, functools.cache(written.notes.append)

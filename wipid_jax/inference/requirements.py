@@ -4,18 +4,14 @@ Axes: N windows, A antennas, S subcarriers, T packets in a window.
 """
 
 import dataclasses
-from typing import Any
 
 import numpy as np
 
 from wipid_jax.base.errors import WipidError
-from wipid_jax.batch import Batch, Needs
+from wipid_jax.batch import Batch, Input, Needs
 from wipid_jax.capture import Capture
 from wipid_jax.capture.links import keep_one_sender
 from wipid_jax.data import CaptureProfile, capture_windows
-
-# Amplitudes or complex CSI `[N, A, S, T]`, or a `Batch`.
-Input = Any
 
 
 @dataclasses.dataclass(frozen=True)

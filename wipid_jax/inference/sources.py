@@ -19,8 +19,8 @@ from wipid_jax.capture import CaptureFile, ReadOptions
 from wipid_jax.capture.arrays import containers
 from wipid_jax.data import CaptureProfile, Dataset
 from wipid_jax.data.npz import about_from
-from wipid_jax.identity import streaming
-from wipid_jax.identity.requirements import Requirements
+from wipid_jax.inference import streaming
+from wipid_jax.inference.requirements import Requirements
 
 BLOCK_VALUES = 1 << 23
 

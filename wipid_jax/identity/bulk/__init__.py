@@ -1,1 +1,0 @@
-"""Each window's outputs for any number of files, as `wipid embed` writes them."""

@@ -1,0 +1,96 @@
+"""What a run holds beside its variables: its people, its input, and its record.
+
+Axes: N windows, D embedding.
+"""
+
+import dataclasses
+
+import numpy as np
+
+from wipid_jax.base import devices
+from wipid_jax.config import BASELINE
+from wipid_jax.data import Span, seen
+from wipid_jax.identity import rule
+from wipid_jax.identity.gallery.enrolment import (
+  Enrolment,
+  Summary,
+  distance,
+  measure_spread,
+)
+from wipid_jax.identity.gallery.gallery import Gallery
+from wipid_jax.inference.requirements import Requirements
+from wipid_jax.models.building import build_model
+from wipid_jax.models.model import compute_outputs
+from wipid_jax.models.variables import Variables
+from wipid_jax.runs import traits
+from wipid_jax.runs.folder import Run
+from wipid_jax.runs.model_folder import Record, Traits
+from wipid_jax.runs.weights import weights_hash
+from wipid_jax.training.fitting import fit_closed_form
+from wipid_jax.training.history import History
+from wipid_jax.training.job import Job
+
+
+def find_requirements(job: Job) -> Requirements:
+  profile = job.dataset.profile((*job.split.train, *job.split.validation))
+  return Requirements(job.dataset.input_shape, profile, job.needs)
+
+
+def make_record(run: Run, job: Job, history: History, ancestry: Traits) -> Record:
+  """With the linear baseline, and all that this job and its ancestors have seen."""
+  dataset, split = job.dataset, job.split
+  hashes = seen.all_hashes(dataset, (*split.train, *split.validation))
+  baseline, known = {}, {"sittings": traits.list_sittings(dataset, split)}
+  if job.people:
+    model, windows = build_model(BASELINE, job.people), (job.train, job.validation)
+    baseline = fit_closed_form(model, BASELINE.input, job.feeder, *windows)
+    known = traits.summarise_training(dataset, split)
+  if ancestry:
+    hashes = np.union1d(hashes, ancestry["seen"])
+    known["sittings"] = np.unique(
+      np.r_[known["sittings"], ancestry["sittings"]], axis=0
+    )
+  return Record(run, history, baseline, hashes, known)
+
+
+def find_people(job: Job, variables: Variables) -> tuple[Gallery, rule.Calibration]:
+  """With a centroid for each session of each person."""
+  start, placed = (
+    np.r_[job.train.start, job.validation.start],
+    devices.replicate(variables),
+  )
+  embeddings = job.feeder.map(compute_outputs, start, job.model, placed).embedding
+  train, validation = np.split(embeddings, [len(job.train)])
+  pairs = np.unique(np.c_[job.train.person, job.train.session], axis=0)
+  enrolments = tuple(_enrol(job, train, validation, *pair) for pair in pairs)
+  gallery = Gallery(weights_hash(variables), train.shape[1], enrolments)
+  calibration = rule.calibrate(gallery)
+  if "naming" in variables:
+    added = sum(len(variables["naming"][part]) for part in ("offset", "lift"))
+    calibration = dataclasses.replace(calibration, own_width=gallery.width - added)
+  return gallery, calibration
+
+
+def _enrol(
+  job: Job, train: np.ndarray, validation: np.ndarray, person: int, session: int
+) -> Enrolment:
+  """From the embeddings of the job's two parts, `[N, D]`."""
+  dataset = job.dataset
+  own, held_out = (
+    (part.person == person) & (part.session == session)
+    for part in (job.train, job.validation)
+  )
+  mean = train[own].mean(axis=0)
+  if held_out.any():
+    spread = float(np.median(distance(validation[held_out], mean)))
+  else:  # The fit has drawn these together, which errs strict.
+    spread = measure_spread(train[own])
+  summary = Summary(int(own.sum()), spread if np.isfinite(spread) else None)
+  windows = job.train[own]
+  segments = (dataset.segments[index] for index in windows.segment)
+  spans = set(map(Span, windows.segment, windows.first, windows.last + dataset.window))
+  return dataclasses.replace(
+    Enrolment.from_mean(dataset.people[person], mean, summary),
+    files=tuple(dict.fromkeys(segment.recording for segment in segments)),
+    hashes=seen.sample_hashes(dataset, spans),
+  )
