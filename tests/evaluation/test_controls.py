@@ -41,7 +41,7 @@ def evaluated(dataset, folder, split="recording"):
   [
     ({}, "chance", set()),
     ({"people": 1}, "person", {"mean_profile", "another_session"}),
-    ({"sittings": 1}, "sitting", {"mean_profile", "session_from_embedding"}),
+    ({"sittings": 1}, "room", {"mean_profile", "session_from_embedding"}),
     (
       {"people": 1, "sittings": 0.5},
       "person",
@@ -95,4 +95,4 @@ def test_a_room_that_drifts_makes_neighbours_in_time_alike(tmp_path, drifts):
   evaluation = evaluated(dataclasses.replace(dataset, segments=tuple(timed)), tmp_path)
   assert evaluation.controls["nearest_in_time"].found == drifts
   assert evaluation.controls["people_on_several_dates"].figure == 0
-  assert evaluation.verdict.kind == ("sitting" if drifts else "unclear")
+  assert evaluation.verdict.kind == ("room" if drifts else "unclear")
