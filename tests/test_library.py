@@ -46,6 +46,7 @@ names = "figures sharded_logits answer scores windows saliency gestures changed"
 found = {name: globals()[name] for name in [*names.split(), "nnx_losses", "csi"]}
 found |= {"lstm_accuracy": lstm_accuracy, "truth": truth, "named": result.predictions}
 found["lstm_embedding"] = lstm.embed(csi[:2])
+found["own"] = identifier.variables, start, tuned.variables, after_pwconv
 found["shards"] = [shard.data.shape for shard in sharded_logits.addressable_shards]
 found["nnx_statistics"] = jax.tree.leaves(nnx.state(network, nnx.BatchStat))
 with open("results.pickle", "wb") as file:
@@ -135,3 +136,12 @@ def test_the_network_trains_in_nnx(page):
   assert page.nnx_losses[-1] < page.nnx_losses[0]
   # Means start at zero and variances at one.
   assert {np.isin(array, (0, 1)).all() for array in page.nnx_statistics} == {False}
+
+
+def test_a_run_starts_with_its_weights_inside_another_model_and_returns_from_nnx(page):
+  own, inside, tuned, activations = page.own
+  np.testing.assert_equal(inside["params"]["base"], own["params"])
+  np.testing.assert_equal(tuned["scaling"], own["scaling"])
+  before, after = (each["params"]["pwconv"]["dense"]["kernel"] for each in (own, tuned))
+  assert 0 < np.abs(after - before).max() < 0.1  # Five steps of 0.01.
+  assert activations.shape[::2] == (2, before.shape[1])

@@ -1,6 +1,5 @@
 """`wipid`, and `python -m wipid_jax`. Ctrl-C ends it quietly, even during imports."""
 
-import gc
 import os
 import signal
 import sys
@@ -25,9 +24,6 @@ def main() -> None:
   if signal.getsignal(signal.SIGINT) is not signal.SIG_IGN:
     signal.signal(signal.SIGINT, interrupt)
   sys.unraisablehook = ignored
-  # Imports make many objects that last. Searching them for garbage, as they are made
-  # and again at the exit, slows a short command.
-  gc.set_threshold(200_000)
   try:
     from wipid_jax.cli.main import main as run
 
@@ -39,7 +35,6 @@ def main() -> None:
     print("\nwipid: interrupted.", file=sys.stderr)
     status = 130
   signal.signal(signal.SIGINT, signal.SIG_DFL)
-  gc.freeze()
   sys.exit(status)
 
 

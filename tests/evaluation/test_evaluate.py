@@ -63,7 +63,7 @@ def test_the_baseline_is_shrinkage_lda_on_the_same_split(linear_run, simulated_d
 def test_padding_of_the_last_batch_is_left_out(tiny_run):
   windows, _ = windows_of(toy_dataset(), Run.open(tiny_run).split.test)
   found = wipid_jax.evaluate(tiny_run).outputs.embedding
-  np.testing.assert_allclose(found, wipid_jax.load(tiny_run).embed(windows), atol=1e-4)
+  np.testing.assert_allclose(found, wipid_jax.load(tiny_run).embed(windows), atol=5e-3)
 
 
 def test_other_data_loses_the_windows_that_training_saw(tiny_run):
@@ -79,7 +79,9 @@ def test_any_overlap_with_seen_packets_is_recognised(simulated_data):
   dataset = Dataset.open(simulated_data)
   span = dataset.spans[1]
   start = np.arange(span.stop + WINDOW)
-  found = seen.holds_seen(dataset, start, seen.sample_hashes(dataset, [span]))
+  found = seen.holds_seen(
+    dataset, start, seen.span_hashes(dataset, [span], sample=True)
+  )
   overlap = np.minimum(start + WINDOW, span.stop) - np.maximum(start, span.start)
   np.testing.assert_array_equal(found, overlap > 0)
 

@@ -12,6 +12,7 @@ from wipid_jax.base.errors import WipidError
 from wipid_jax.batch import Needs
 from wipid_jax.capture import read_capture
 from wipid_jax.data import Dataset, capture_windows, make_split
+from wipid_jax.data.simulate import simulate_log
 from wipid_jax.ingest.convert import convert
 
 
@@ -251,3 +252,14 @@ def test_still5_has_58_test_windows_by_time(real_data, out):
   convert(real_data / "still5", out)
   dataset = Dataset.open(out)
   assert len(dataset.windows(make_split(dataset, "time").test)) == 58
+
+
+def test_the_summary_has_the_split_of_several_receivers(tmp_path):
+  (tmp_path / "logs").mkdir()
+  for user, repetition, receiver in np.ndindex(3, 3, 3):
+    name = f"logs/user{user}-1-1-1-{repetition}-r{receiver}.dat"
+    (tmp_path / name).write_bytes(simulate_log(user, receiver, repetition, packets=200))
+  done = convert(tmp_path / "logs", tmp_path / "data", layout="widar3", window=20)
+  split = make_split(done.dataset)
+  assert (split.kind, len(split.test)) == ("recording", 9)
+  assert f"Default split: {split.describe(done.dataset)}" in str(done)

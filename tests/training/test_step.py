@@ -256,7 +256,9 @@ def test_outputs_labels_and_metrics_may_be_ones_own():
   _, metrics = train_step(state, WINDOWS, labels, loss=mine)
   outputs = wipid_jax.eval_step(state, WINDOWS)
   expected = {t: float(np.mean((outputs[t] - labels[t]) ** 2)) for t in labels}
-  assert jax.tree.map(float, metrics) == pytest.approx(expected | {"loss": sum(expected.values())}, rel=1e-5)
+  assert jax.tree.map(float, metrics) == pytest.approx(
+    expected | {"loss": sum(expected.values())}, rel=1e-5
+  )
   with pytest.raises(WipidError, match="give a loss of your own"):
     train_step(state, WINDOWS, Labels(PERSON))
 

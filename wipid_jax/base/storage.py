@@ -9,7 +9,7 @@ import os
 import secrets
 import shutil
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
@@ -93,7 +93,7 @@ def atomic_file(path: PathLike, *, gallery: bool = False) -> Iterator[IO[bytes]]
   require_unreserved(path, gallery=gallery)
   target = as_path(path).resolve()
   with _draft_in(target.parent) as draft:
-    with open(draft, "xb", opener=private_opener) as file:
+    with open(draft, "xb+", opener=private_opener) as file:
       yield file
       file.flush()
       os.fsync(file.fileno())
@@ -120,6 +120,29 @@ def atomic_folder(path: PathLike, *, reserved: bool = False) -> Iterator[Path]:
     with contextlib.suppress(FileNotFoundError):
       target.rmdir()  # Windows replaces no folder, even an empty one.
     draft.replace(target)
+
+
+def write_arrays(path: Path, parts: Iterable[Json], whole: Json) -> None:
+  """A `.npz`, in bounded memory: the arrays of `parts` joined, and those `whole`."""
+  # An archive takes one array at a time, so the parts wait on the disk.
+  with atomic_file(path) as file, scratch_folder(path.parent) as scratch:
+    sizes: dict[str, list[tuple[int, np.ndarray]]] = {}
+    for name, array in (item for part in parts for item in part.items()):
+      with (scratch / name).open("ab") as spool:
+        np.save(spool, array)
+      sizes.setdefault(name, []).append((len(array), array[:0].copy()))
+    np.savez(file, **whole)
+    with zipfile.ZipFile(file, "a") as archive:
+      for name, own in sizes.items():
+        like = np.concatenate(
+          [empty for _, empty in own]
+        )  # Text gets the longest type.
+        header = np.lib.format.header_data_from_array_1_0(like)
+        header["shape"] = (sum(count for count, _ in own), *like.shape[1:])
+        member = archive.open(f"{name}.npy", "w", force_zip64=True)
+        with member, (scratch / name).open("rb") as spool:
+          np.lib.format.write_array_header_1_0(member, header)
+          member.writelines(np.load(spool).astype(like.dtype).tobytes() for _ in own)
 
 
 def require_unreserved(path: PathLike, *, gallery: bool = False) -> None:

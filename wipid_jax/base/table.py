@@ -1,24 +1,19 @@
 """Figures as tables of text, for the terminal, the report and papers alike."""
 
 import dataclasses
+import functools
 import html
 import re
 import textwrap
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
-from wipid_jax.base.wording import as_csv, display_width, printable
+from tabulate import LATEX_ESCAPE_RULES, tabulate
 
-_LATEX = {c: f"\\{c}" for c in "&%$#_{}"} | {
-  "\\": r"\textbackslash{}",
-  "~": r"\textasciitilde{}",
-  "^": r"\textasciicircum{}",
-  "<": r"\textless{}",
-  ">": r"\textgreater{}",
-  "|": r"\textbar{}",
-  "[": "{[}",
-  "*": "{*}",
-}
+from wipid_jax.base.wording import as_csv, printable
+
+_MARKDOWN = re.compile(r"[\\`*_<>|[\]&~]")
+_LATEX = LATEX_ESCAPE_RULES | {"|": r"\textbar{}", "[": "{[}", "*": "{*}"}
 _LATEX_LINE = 16  # Letters. An interval just fits.
 Interval = tuple[float, float]
 Cell = str | int | float | Interval | None
@@ -41,31 +36,21 @@ class Table:
     """The header and then the rows, as they are shown."""
     return [[_shown(cell) for cell in row] for row in (self.header, *self.rows)]
 
+  def _format(self, form: str, escape: Callable[[str], str] = str) -> str:
+    header, *rows = ([escape(printable(c)) for c in row] for row in self.cells())
+    return tabulate(rows, header, form, disable_numparse=True)
+
   def as_text(self) -> str:
-    rows = [list(map(printable, row)) for row in self.cells()]
-    widths = [max(map(display_width, column)) for column in zip(*rows, strict=True)]
-    padded = (
-      [c + " " * (w - display_width(c)) for c, w in zip(row, widths, strict=True)]
-      for row in rows
-    )
-    return "\n".join([self.title, *(f"  {'  '.join(row)}".rstrip() for row in padded)])
+    rows = [map(printable, row) for row in self.cells()]
+    text = tabulate(rows, tablefmt="plain", disable_numparse=True)
+    return f"{self.title}\n{textwrap.indent(text, '  ')}"
 
   def as_html(self) -> str:
-    header, *rows = ([html.escape(cell) for cell in row] for row in self.cells())
-    lines = [f"<tr><th>{'<th>'.join(header)}"]
-    lines += [f"<tr><td>{'<td>'.join(row)}" for row in rows]
-    return (
-      f"<table><caption>{html.escape(self.title)}</caption>{''.join(lines)}</table>"
-    )
+    caption = f"<table><caption>{html.escape(self.title)}</caption>"
+    return self._format("html").replace("<table>", caption, 1)
 
   def as_markdown(self) -> str:
-    header, *rows = (
-      "| "
-      + " | ".join(re.sub(r"[\\`*_<>|[\]&~]", r"\\\g<0>", printable(c)) for c in row)
-      + " |"
-      for row in self.cells()
-    )
-    return "\n".join([header, "|" + "---|" * len(self.header), *rows, ""])
+    return self._format("github", functools.partial(_MARKDOWN.sub, r"\\\g<0>")) + "\n"
 
   def as_latex(self) -> str:
     header, *rows = (" & ".join(map(_latex_cell, row)) + r" \\" for row in self.cells())
@@ -129,3 +114,15 @@ class Findings(NamedTuple):
     above = [f"<p>{html.escape(text)}</p>" for text in self.paragraphs if text]
     below = [f"<p><small>{html.escape(text)}</small></p>" for text in self.notes]
     return "".join([*above, *(t.as_html() for t in self.tables if t.rows), *below])
+
+
+class Shown:
+  """Shows its `findings` as text, and in a notebook as tables."""
+
+  findings: Any
+
+  def __repr__(self) -> str:
+    return self.findings.as_text()
+
+  def _repr_html_(self) -> str:
+    return self.findings.as_html()

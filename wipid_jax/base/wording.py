@@ -3,10 +3,10 @@
 import csv
 import io
 import re
-import unicodedata
 from collections.abc import Iterable
 
 import natsort
+from wcwidth import wcswidth
 
 
 def name_some(names: Iterable[str], limit: int = 4) -> str:
@@ -43,22 +43,12 @@ def as_flags(message: str) -> str:
   return re.sub(r"`([a-z][\w.]*)=([^`]*)`", flag, message)
 
 
-def display_width(text: str) -> int:
-  """In letters of a terminal, where a Chinese character takes two."""
-  return sum(
-    (unicodedata.east_asian_width(c) in "WF") + (not unicodedata.combining(c))
-    for c in text
-  )
-
-
 def shortened(text: str, width: int) -> str:
   """With its middle left out if it is wider, since names often differ at the end."""
-  if display_width(text) <= width:
+  if wcswidth(text) <= width:
     return text
   keep = max(
-    n
-    for n in range(width // 2)
-    if display_width(text[:n] + text[len(text) - n :]) < width
+    n for n in range(width // 2) if wcswidth(text[:n] + text[len(text) - n :]) < width
   )
   return f"{text[:keep]}…{text[-keep:]}"
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from typing import ClassVar, Protocol, Self
+from typing import ClassVar, Self
 
 from wipid_jax.base.errors import WipidError
 from wipid_jax.capture.packets import Capture
@@ -82,11 +82,16 @@ class ReadOptions:
       )
 
 
-class Decoder(Protocol):
+class Decoder:
   """Turns one stream's bytes into packets, however the stream is divided."""
 
   def feed(self, chunk: bytes) -> Capture:
     """The packets that `chunk` settles, maybe none, and what was newly skipped."""
+    return self.decode(chunk, final=False)
 
   def finish(self, chunk: bytes = b"") -> Capture:
     """The rest, now that the stream has ended, with `chunk` if there is one."""
+    return self.decode(chunk, final=True)
+
+  def decode(self, chunk: bytes, *, final: bool) -> Capture:
+    raise NotImplementedError

@@ -3,7 +3,8 @@
 from wipid_jax.capture.decoder import Decoder, ReadOptions
 from wipid_jax.capture.links import OneSender
 from wipid_jax.capture.packets import DAMAGED, Capture, Tally, concatenate
-from wipid_jax.capture.radios import atheros, feitcsi, intel, nexmon, pcap, picoscenes
+from wipid_jax.capture.radios import atheros, feitcsi, nexmon, pcap, picoscenes
+from wipid_jax.capture.radios.intel import decoding as intel
 from wipid_jax.capture.text import decoding
 
 _MOST_HELD = 1 << 15  # Bytes of a stream that is not recognised yet.
@@ -14,19 +15,13 @@ def decoder_for(
   head: bytes, options: ReadOptions, *, live: bool = False
 ) -> Decoder | None:
   """A fresh decoder for the stream that starts with `head`; None if none fits."""
-  decoder = decoder_for_all_senders(head, options, live=live)
+  decoder = (
+    _of_records(head, options, live) if b"\0" in head else None
+  )  # No text has one.
+  fewest = _FIRST_PACKETS if live and len(head) <= _MOST_HELD else 1
+  decoder = decoder or decoding.recognise(head, options, fewest)
   is_choosing = options.sender or options.chooses_sender
   return OneSender(decoder, options) if decoder and is_choosing else decoder
-
-
-def decoder_for_all_senders(
-  head: bytes, options: ReadOptions, *, live: bool = False
-) -> Decoder | None:
-  waits = live and len(head) <= _MOST_HELD
-  return (
-    (_of_records(head, options, live) if b"\0" in head else None)  # No text has one.
-    or decoding.recognise(head, options, _FIRST_PACKETS if waits else 1)
-  )
 
 
 def _of_records(head: bytes, options: ReadOptions, live: bool) -> Decoder | None:

@@ -97,7 +97,7 @@ def keep_one_sender(
     yield piece if is_meant else _keep_sender(choice, piece)
 
 
-class OneSender:
+class OneSender(Decoder):
   """Keeps the packets of one transmitter, where the format names it."""
 
   def __init__(self, decoder: Decoder, options: ReadOptions) -> None:
@@ -105,8 +105,5 @@ class OneSender:
     self._decoder = decoder
     self._choice = Choice("transmitters", "sender", given, options.usual_links)
 
-  def feed(self, chunk: bytes) -> Capture:
-    return _keep_sender(self._choice, self._decoder.feed(chunk))
-
-  def finish(self, chunk: bytes = b"") -> Capture:
-    return _keep_sender(self._choice, self._decoder.finish(chunk))
+  def decode(self, chunk: bytes, *, final: bool) -> Capture:
+    return _keep_sender(self._choice, self._decoder.decode(chunk, final=final))

@@ -15,7 +15,7 @@ from wipid_jax.capture.decoder import Decoder, NotACapture, ReadOptions
 from wipid_jax.capture.detection import decoder_for
 from wipid_jax.capture.inspection import diagnosis
 from wipid_jax.capture.packets import Capture, concatenate
-from wipid_jax.capture.radios import intel
+from wipid_jax.capture.radios.intel import decoding as intel
 from wipid_jax.capture.text import rewriting
 
 CHUNK_BYTES = 1 << 21
@@ -92,17 +92,12 @@ def _pieces(path: Path, options: ReadOptions) -> Iterator[Capture]:
     else:
       diagnosis.refuse_at_sight(head)
       head, options = rewriting.as_rows(head, file, options)
-      pieces = _decode(_decoder(head, options), head, file)
+      decoder = decoder_for(head, options)
+      if not (decoder or intel.holds_only_frames(head)):
+        raise diagnosis.unrecognised(head)
+      pieces = _decode(decoder or intel.IntelDecoder(), head, file)
       # A long file is decoded on another core, while the caller works on its pieces.
       yield from read_ahead(pieces) if file.peek(1) else pieces
-
-
-def _decoder(head: bytes, options: ReadOptions) -> Decoder:
-  if decoder := decoder_for(head, options):
-    return decoder
-  if intel.holds_only_frames(head):
-    return intel.IntelDecoder()
-  raise diagnosis.unrecognised(head)
 
 
 def _decode(

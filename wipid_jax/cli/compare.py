@@ -9,7 +9,6 @@ OUT gets the table as Markdown, LaTeX and CSV, each window's result, and a repor
 import json
 import re
 import sys
-from collections.abc import Sequence
 from pathlib import Path
 
 from wipid_jax.base.errors import WipidError
@@ -17,8 +16,6 @@ from wipid_jax.cli import common, runtime
 from wipid_jax.cli.flags import Flags
 from wipid_jax.config.recipes import parse_setting
 from wipid_jax.data import SPLIT_KINDS, Dataset
-
-TAKES_PATHS = True  # Further recipes, as in --recipe lda svm.
 
 
 def define(values: Flags) -> None:
@@ -54,7 +51,7 @@ def define(values: Flags) -> None:
   values.add_switch("json", about)
 
 
-def _parse_sweep(texts: Sequence[str]) -> dict[str, list[object]]:
+def _parse_sweep(texts: list[str]) -> dict[str, list[object]]:
   sweep = {}
   for text in texts:
     key, _, values = text.removeprefix("config.").partition("=")
@@ -65,17 +62,11 @@ def _parse_sweep(texts: Sequence[str]) -> dict[str, list[object]]:
   return sweep
 
 
-def _parse_sizes(text: str | None) -> list[int]:
-  try:
-    return [int(size) for size in text.split(",")] if text else []
-  except ValueError:
-    raise WipidError(
-      f"--people is {text}. Give sizes, as in --people=2,5,10."
-    ) from None
-
-
-def run(values: Flags, paths: Sequence[str]) -> None:
-  sweep, sizes = _parse_sweep(values.sweep or ()), _parse_sizes(values.people)
+def run(values: Flags, paths: tuple[str, ...] = ()) -> None:
+  sizes = values.people.split(",") if values.people else []
+  if not all(size.strip().isdecimal() for size in sizes):
+    raise WipidError(f"--people is {values.people}. Give sizes, as in --people=2,5,10.")
+  sweep = _parse_sweep(values.sweep or [])
   dataset = Dataset.open(values.data)
   runtime.start()
   from wipid_jax.evaluation.compare import compare
@@ -89,7 +80,7 @@ def run(values: Flags, paths: Sequence[str]) -> None:
     split=values.split,
     seeds=values.seeds,
     sweep=sweep,
-    people=sizes,
+    people=list(map(int, sizes)),
     groups=values.groups,
     write=True,
     progress=True,

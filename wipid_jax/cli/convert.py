@@ -8,7 +8,6 @@ that there are none. SRC may also be one capture, or a .npz that this command wr
 """
 
 import json
-from collections.abc import Sequence
 
 from wipid_jax.base.errors import WipidError
 from wipid_jax.base.wording import as_flags
@@ -17,8 +16,6 @@ from wipid_jax.cli.flags import Flags
 from wipid_jax.config import DEFAULT_WINDOW
 from wipid_jax.ingest.convert import convert
 from wipid_jax.ingest.layouts import LAYOUTS
-
-TAKES_PATHS = True
 
 
 def define(values: Flags) -> None:
@@ -62,7 +59,7 @@ def define(values: Flags) -> None:
   common.define_reading(values)
 
 
-def run(values: Flags, paths: Sequence[str]) -> None:
+def run(values: Flags, paths: list[str]) -> None:
   if len(paths) != 1 or not values.out:
     raise WipidError("Give one source and --out, as in: wipid convert SRC --out=DATA")
   conversion = convert(

@@ -8,7 +8,6 @@ It runs the same commands that you would run on your own logs, and prints each.
 import shlex
 import subprocess
 import sys
-from collections.abc import Sequence
 from pathlib import Path
 
 from wipid_jax.base.storage import as_path
@@ -46,7 +45,7 @@ def _go_live(folder: Path, port: int) -> int:
       player.terminate()
 
 
-def run(values: Flags, paths: Sequence[str]) -> int:
+def run(values: Flags) -> int:
   print("This demo's data is simulated. It shows the tool, not its accuracy on people.")
   folder = as_path(values.workdir)
   for step in demo_steps.steps(folder):
@@ -55,8 +54,7 @@ def run(values: Flags, paths: Sequence[str]) -> int:
       print(f"{step.result} is already there.")
     elif status := main.run(step.command):
       return status
-  status = _go_live(folder, values.port) if values.live else 0
-  if status:
+  if values.live and (status := _go_live(folder, values.port)):
     return status
   print("\nAll of that was simulated. The README shows how to use your own logs.")
   return 0

@@ -6,14 +6,9 @@ A file is a capture, or a stack of windows in a .npy or .npz. A folder is a data
 is searched for such files.
 """
 
-from collections.abc import Sequence
-
-from wipid_jax.base.errors import WipidError
 from wipid_jax.base.wording import counted, printable
 from wipid_jax.cli import common
 from wipid_jax.cli.flags import Flags
-
-TAKES_PATHS = True
 
 
 def define(values: Flags) -> None:
@@ -26,9 +21,7 @@ def define(values: Flags) -> None:
   common.define_reading(values)
 
 
-def run(values: Flags, paths: Sequence[str]) -> int:
-  if not paths:
-    raise WipidError("Give one or more files or folders. See `wipid embed --help`.")
+def run(values: Flags, paths: list[str]) -> int:
   identifier = common.load_run(values)
   from wipid_jax.inference.embedding import embed
 

@@ -7,7 +7,7 @@ A gallery is biometric data: enrol only people who have agreed to it.
 """
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from wipid_jax.base.errors import WipidError
@@ -18,8 +18,6 @@ from wipid_jax.identity.gallery.gallery import Gallery
 
 if TYPE_CHECKING:
   from wipid_jax.identity.identifier import Identifier
-
-TAKES_PATHS = True
 
 
 def define(values: Flags) -> None:
@@ -34,7 +32,7 @@ def define(values: Flags) -> None:
   common.define_reading(values)
 
 
-def run(values: Flags, paths: Sequence[str]) -> None:
+def run(values: Flags, paths: tuple[str, ...] = ()) -> None:
   enrols = bool(
     paths or values.empty or values.person is not None or not values.from_run
   )
@@ -60,7 +58,7 @@ def run(values: Flags, paths: Sequence[str]) -> None:
     reading = enrolling.find_reading(model, gallery, common.reading(values))
     captures = {path: common.open_capture(path, reading) for path in paths}
     return enrolling.add_captures(
-      gallery, name, captures, run=trained, window=values.window, reading=reading
+      gallery, name, captures, trained, values.window, reading
     )
 
   gallery = Gallery.update(values.gallery, change, before)

@@ -6,7 +6,6 @@ Usage: wipid evaluate --workdir=RUN [--data=DATA] [--gallery=G] [--json]
 import json
 import sys
 import zlib
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from wipid_jax.base import storage
@@ -36,7 +35,7 @@ def define(values: Flags) -> None:
   runtime.define(values)
 
 
-def run(values: Flags, paths: Sequence[str]) -> None:
+def run(values: Flags) -> None:
   if values.report:
     storage.require_vacant(values.report)
   identifier = common.load_run(values)

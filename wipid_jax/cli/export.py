@@ -5,8 +5,6 @@ Usage: wipid export --workdir=RUN --format=stablehlo|onnx --out=FILE [--gallery=
 The file takes raw windows, in batches of any size, and gives logits and embeddings.
 """
 
-from collections.abc import Sequence
-
 from wipid_jax.base.wording import printable
 from wipid_jax.cli import common
 from wipid_jax.cli.flags import Flags
@@ -25,7 +23,7 @@ def define(values: Flags) -> None:
   values.add_switch("overwrite", "Replace FILE and FILE.json if they exist.")
 
 
-def run(values: Flags, paths: Sequence[str]) -> None:
+def run(values: Flags) -> None:
   identifier = common.load_run(values)
   from wipid_jax.identity.export import export
 

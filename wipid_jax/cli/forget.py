@@ -5,8 +5,6 @@ Usage: wipid forget --gallery=G (--person=NAME | --empty) [--enrolment=N|last]
 A model that trained on the person still knows them: train again without their data.
 """
 
-from collections.abc import Sequence
-
 from wipid_jax.base.errors import WipidError
 from wipid_jax.base.wording import describe_entry
 from wipid_jax.cli import common
@@ -23,20 +21,13 @@ def define(values: Flags) -> None:
   )
 
 
-def _number(text: str | None) -> int | None:
-  if text is None:
-    return None
-  if text.isdecimal():
-    return int(text)
-  if text.lower() != "last":
+def run(values: Flags) -> None:
+  name, typed = common.entry(values), values.enrolment
+  if typed is not None and not (typed.isdecimal() or typed.lower() == "last"):
     raise WipidError(
-      f"--enrolment is {text!r}. Use a number from `wipid people`, or last."
+      f"--enrolment is {typed!r}. Use a number from `wipid people`, or last."
     )
-  return -1
-
-
-def run(values: Flags, paths: Sequence[str]) -> None:
-  name, number = common.entry(values), _number(values.enrolment)
+  number = typed and (int(typed) if typed.isdecimal() else -1)
   gallery = Gallery.update(values.gallery, lambda stored: stored.without(name, number))
   part = "" if gallery.find(name) is None or number is None else "one enrolment of "
   print(

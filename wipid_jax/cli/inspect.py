@@ -6,7 +6,7 @@ Usage: wipid inspect FILE... [--plot=PNG] [--json]
 import dataclasses
 import json
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 from wipid_jax.base.errors import WipidError
@@ -18,7 +18,6 @@ from wipid_jax.capture.inspection.survey import Survey
 from wipid_jax.cli import common
 from wipid_jax.cli.flags import Flags
 
-TAKES_PATHS = True
 _LONGEST_MIX = 6
 
 
@@ -33,11 +32,9 @@ def define(values: Flags) -> None:
   common.define_reading(values)
 
 
-def run(values: Flags, paths: Sequence[str]) -> int:
+def run(values: Flags, paths: list[str]) -> int:
   if values.plot is not None:
     common.plot_format(values.plot)
-  if not paths:
-    raise WipidError("Name a capture: wipid inspect FILE...")
   options, status = common.reading(values), 0
   drawn = {}
   for path in paths:

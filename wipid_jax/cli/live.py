@@ -8,9 +8,7 @@ People can be enrolled on the page. Ctrl-C ends the command. If you have no radi
 """
 
 import contextlib
-import gc
 import sys
-from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from wipid_jax.base.errors import WipidError
@@ -72,7 +70,7 @@ def define_port(values: Flags) -> None:
   values.add_integer("port", about, DEFAULT_PORT, 0, 65535)
 
 
-def run(values: Flags, paths: Sequence[str]) -> None:
+def run(values: Flags) -> None:
   Address.parse(values.source, "--source")  # A typo need not wait for the model.
   if values.silence is not None and not values.silence > 0:
     raise WipidError(f"--silence is {values.silence:g}. Use more than 0 seconds.")
@@ -93,24 +91,23 @@ def run(values: Flags, paths: Sequence[str]) -> None:
       "enrol on. Give --workdir, or a --gallery from `wipid enroll`."
     )
   printer = Printer(as_json=values.json)
-  listeners: list[Callable[[Event], None]] = [printer]
+  visits = VisitLog(as_path(values.visits)) if values.visits else None
 
   def report(event: Event) -> None:
-    for listener in listeners:
-      listener(event)
+    printer(event)
+    if visits:
+      visits(event)
 
   tracker = Tracker(
     watched, report, silence_s=values.silence, every_window=values.every_window
   )
   try:
     with contextlib.ExitStack() as stack:
-      if values.visits:
-        listeners.append(
-          stack.enter_context(contextlib.closing(VisitLog(as_path(values.visits))))
-        )
+      if visits:
+        stack.callback(visits.close)
       if not values.every_window:  # Recorded input can wait for its reader.
         stack.enter_context(printer)
-      _serve(values, tracker, printer)
+      _serve(values, tracker, printer, stack)
   except KeyboardInterrupt:  # The usual way to end it.
     print(file=sys.stderr)
   else:
@@ -123,36 +120,34 @@ def run(values: Flags, paths: Sequence[str]) -> None:
   printer.tell(f"Made {made}, and skipped {counted(skipped, 'window')}.")
 
 
-def _serve(values: Flags, tracker: "Tracker", printer: Printer) -> None:
+def _serve(
+  values: Flags, tracker: "Tracker", printer: Printer, stack: contextlib.ExitStack
+) -> None:
   from wipid_jax.live.page.server import Page
 
-  with contextlib.ExitStack() as stack:
-    stack.enter_context(common.stopped_by_signals())
-    source = open_source(values.source, values.baud)
-    stack.callback(source.close)
-    if caveat := tracker.view.caveat:
-      printer.tell(f"Note: {caveat}")
-    if tracker.view.is_new:
-      kept = (
-        f"in {values.gallery}"
-        if values.gallery
-        else "until this ends; --gallery saves them"
-      )
-      printer.tell(
-        f"Nobody is enrolled yet. People enrolled on the page are kept {kept}."
-      )
-    if values.page:
-      page = Page(
-        lambda: tracker.view,
-        values.host,
-        values.port,
-        token=values.token,
-        title=values.title or source.name,
-        ask=tracker.page_requests.ask,
-      )
-      printer.tell(f"The page is at {stack.enter_context(page).url}")
-    # A full collection over all that JAX has loaded would delay a decision by 0.1 s.
-    gc.freeze()
-    stack.callback(gc.unfreeze)
-    printer.tell(f"Listening to {source.name} (Ctrl-C ends it)")
-    tracker.follow(source)
+  stack.enter_context(common.stopped_by_signals())
+  source = open_source(values.source, values.baud)
+  stack.callback(source.close)
+  if caveat := tracker.view.caveat:
+    printer.tell(f"Note: {caveat}")
+  if tracker.view.is_new:
+    kept = (
+      f"in {values.gallery}"
+      if values.gallery
+      else "until this ends; --gallery saves them"
+    )
+    printer.tell(
+      f"Nobody is enrolled yet. People enrolled on the page are kept {kept}."
+    )
+  if values.page:
+    page = Page(
+      lambda: tracker.view,
+      values.host,
+      values.port,
+      token=values.token,
+      title=values.title or source.name,
+      ask=tracker.page_requests.ask,
+    )
+    printer.tell(f"The page is at {stack.enter_context(page).url}")
+  printer.tell(f"Listening to {source.name} (Ctrl-C ends it)")
+  tracker.follow(source)

@@ -1,10 +1,11 @@
 """What `wipid live` prints."""
 
 import collections
+import functools
 import json
 import sys
-import threading
 import time
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Self, TextIO
 
 from wipid_jax.base.wording import as_flags, printable
@@ -26,27 +27,22 @@ class Printer:
   """Decisions and their ends go to standard output, and the rest to standard error.
 
   Within a `with` block a thread writes, so that a paused terminal holds up no decision.
-  Only the newest lines wait for it.
+  Only so many lines wait for it.
   """
 
   def __init__(self, *, as_json: bool) -> None:
     self._as_json, self._decided = as_json, False
-    self._lines = collections.deque[tuple[str, TextIO]](maxlen=_MOST_LINES)
-    self._changed = threading.Condition()
-    self._thread = threading.Thread(target=self._write, daemon=True)
-    self._queueing = False
-    self._error: OSError | None = None
+    self._writer: ThreadPoolExecutor | None = None
+    self._waiting = collections.deque[Future]()
 
   def __enter__(self) -> Self:
-    self._queueing = True
-    self._thread.start()
+    self._writer = ThreadPoolExecutor(1)
     return self
 
   def __exit__(self, *_: object) -> None:
-    with self._changed:
-      self._queueing = False
-      self._changed.notify()
-    self._thread.join()
+    assert self._writer
+    self._writer.shutdown()
+    self._writer = None
 
   def __call__(self, event: Event) -> None:
     if isinstance(event, Notice):
@@ -68,24 +64,10 @@ class Printer:
     self._print(printable(as_flags(text)), sys.stderr)
 
   def _print(self, line: str, file: TextIO) -> None:
-    if self._error:
-      raise self._error
-    if not self._queueing:
-      print(line, file=file, flush=True)
-      return
-    with self._changed:
-      self._lines.append((line, file))
-      self._changed.notify()
-
-  def _write(self) -> None:
-    while True:
-      with self._changed:
-        self._changed.wait_for(lambda: self._lines or not self._queueing)
-        if not self._lines:
-          return
-        line, file = self._lines.popleft()
-      try:
-        print(line, file=file, flush=True)
-      except OSError as error:  # Raised where it can end the command.
-        self._error = error
-        return
+    while self._waiting and self._waiting[0].done():
+      self._waiting.popleft().result()  # Here its error can end the command.
+    write = functools.partial(print, line, file=file, flush=True)
+    if not self._writer:
+      write()
+    elif len(self._waiting) < _MOST_LINES:
+      self._waiting.append(self._writer.submit(write))

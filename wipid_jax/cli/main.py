@@ -1,19 +1,19 @@
 """Finds the command, parses its absl flags, and turns bad input into a message.
 
 A command is a module of this package. Its docstring is its help, `define(values)`
-adds its flags, and `run(values, paths)` does the work and may return a status.
-One that takes positional arguments sets `TAKES_PATHS`.
+adds its flags, and `run(values)` does the work and may return a status. One that takes
+positional arguments has a further parameter, `paths`.
 """
 
 import errno
 import glob
 import importlib
+import inspect
 import os
 import re
 import signal
 import sys
 import textwrap
-from collections.abc import Sequence
 from types import ModuleType
 
 from absl import flags
@@ -69,7 +69,7 @@ def _help(command: ModuleType, values: Flags) -> str:
   return "\n".join(lines)
 
 
-def _parse(name: str, values: Flags, arguments: Sequence[str]) -> list[str]:
+def _parse(name: str, values: Flags, arguments: list[str]) -> list[str]:
   """Sets `values` and returns the positional arguments."""
   try:
     return values([f"wipid {name}", *arguments])[1:]
@@ -81,19 +81,25 @@ def _parse(name: str, values: Flags, arguments: Sequence[str]) -> list[str]:
     raise WipidError(f"{cause.rstrip('.')}. See `wipid {name} --help`.") from None
 
 
-def _run_command(name: str, command: ModuleType, arguments: Sequence[str]) -> int:
+def _run_command(name: str, command: ModuleType, arguments: list[str]) -> int:
   values = Flags()
   command.define(values)
   if {"-h", "--help"} & set(arguments):
     print(_help(command, values))
     return 0
-  paths = _parse(name, values, arguments)
-  if paths and not getattr(command, "TAKES_PATHS", False):
-    raise WipidError(f"Unexpected argument {paths[0]!r}. See `wipid {name} --help`.")
+  paths = [each for path in _parse(name, values, arguments) for each in _expand(path)]
+  wanted, see = (
+    inspect.signature(command.run).parameters.get("paths"),
+    f"See `wipid {name} --help`.",
+  )
+  if paths and not wanted:
+    raise WipidError(f"Unexpected argument {paths[0]!r}. {see}")
+  if wanted and wanted.default is wanted.empty and not paths:
+    raise WipidError(f"Give one or more captures. {see}")
   from wipid_jax.base.memory import tune_memory  # It imports NumPy.
 
   tune_memory()
-  return command.run(values, [each for path in paths for each in _expand(path)]) or 0
+  return command.run(values, *[paths] if paths else []) or 0
 
 
 def _expand(path: str) -> list[str]:
@@ -106,7 +112,7 @@ def _expand(path: str) -> list[str]:
   return sorted(glob.glob(pattern)) or [path]  # noqa: PTH207 - It may be absolute.
 
 
-def run(arguments: Sequence[str]) -> int:
+def run(arguments: list[str]) -> int:
   """Runs `wipid ARGUMENTS...` and returns its exit status."""
   if not arguments or arguments[0] in _HELP:
     print(_overview())
@@ -121,9 +127,6 @@ def run(arguments: Sequence[str]) -> int:
     return _run_command(name, importlib.import_module(f"wipid_jax.cli.{name}"), rest)
   except WipidError as error:
     return _complain(str(error))
-  except KeyboardInterrupt:
-    print("\nwipid: interrupted.", file=sys.stderr)
-    return 130
   except MemoryError:
     return _complain("Out of memory. Close other programs, or use less data.")
   except Exception as error:

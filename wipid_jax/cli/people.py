@@ -5,7 +5,7 @@ Usage: wipid people (--gallery=G | --workdir=RUN) [--json]
 
 import datetime
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 from wipid_jax.base.errors import WipidError
@@ -62,7 +62,7 @@ def _lines(entry: Json) -> Iterator[str]:
     yield f"  Too like {name_some(map(describe_entry, entry['too_like']))}."
 
 
-def run(values: Flags, paths: Sequence[str]) -> None:
+def run(values: Flags) -> None:
   if not (values.gallery or values.workdir):
     raise WipidError("--gallery is required. See `wipid people --help`.")
   gallery = Gallery.open(

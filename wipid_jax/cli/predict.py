@@ -7,13 +7,12 @@ Usage: wipid predict [--workdir=RUN] [--gallery=G] [--closed_set | --claim=NAME]
 
 import dataclasses
 import json
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wipid_jax.base.errors import WipidError
 from wipid_jax.base.wording import counted, printable
-from wipid_jax.capture import NotACapture, ReadOptions
+from wipid_jax.capture import CaptureFile, NotACapture
 from wipid_jax.cli import common
 from wipid_jax.cli.flags import Flags
 from wipid_jax.identity.gallery.gallery import Gallery
@@ -22,8 +21,6 @@ from wipid_jax.ingest.labels import expand_folders
 if TYPE_CHECKING:
   from wipid_jax.identity.identifier import Identifier
   from wipid_jax.identity.matching import Answer, Matcher
-
-TAKES_PATHS = True
 
 
 def define(values: Flags) -> None:
@@ -54,17 +51,9 @@ def describe(answer: "Answer", claim: str | None = None) -> str:
   return f"unknown (nearest {nearest}, {', '.join(facts)})"
 
 
-def run(values: Flags, paths: Sequence[str]) -> int:
-  if not paths:
-    raise WipidError(
-      "Give one or more captures, as in: wipid predict --workdir=RUN FILE"
-    )
-  if values.closed_set and values.claim is not None:
-    raise WipidError(
-      "--closed_set accepts anyone, so it cannot check a --claim. Use one."
-    )
-  if values.timeline and values.claim is not None:
-    raise WipidError("--timeline cannot check a --claim. Use one.")
+def run(values: Flags, paths: list[str]) -> int:
+  if values.claim is not None and (values.closed_set or values.timeline):
+    raise WipidError("--closed_set and --timeline cannot check a --claim. Use one.")
   if values.plot and not values.timeline:
     raise WipidError("--plot draws a timeline. Add --timeline.")
   files = expand_folders(paths)
@@ -77,31 +66,25 @@ def run(values: Flags, paths: Sequence[str]) -> int:
     gallery, values.false_accept_rate, closed_set=values.closed_set
   )
   from wipid_jax.identity.enrolling import find_reading
-
-  reading = find_reading(identifier, gallery, common.reading(values))
-  if values.timeline:
-    return _print_timelines(values, list(files), reading, identifier, matcher)
   from wipid_jax.identity.judging import judge_capture
 
+  reading = find_reading(identifier, gallery, common.reading(values))
   claim = None if values.claim is None else gallery.entries[gallery.index(values.claim)]
-  status, answered, anyone = 0, False, False
+  status, answered, anyone = 0, False, values.timeline
   for path, was_named in files.items():
     try:
       pieces = common.open_capture(path, reading)
-      answer = judge_capture(identifier, pieces, matcher, claim, path)
-    except (WipidError, OSError) as error:
+      if values.timeline:
+        _print_timeline(values, path, pieces, identifier, matcher)
+      else:
+        answer = judge_capture(identifier, pieces, matcher, claim, path)
+        _print_answer(values, path, answer, claim, matcher)
+        anyone |= answer.person is not None or answer.empty
+      answered = True
+    except WipidError as error:
       if was_named or not isinstance(error, NotACapture):
         common.complain(error)
         status = 1
-      continue
-    answered = True
-    if values.json:
-      print(json.dumps({"path": path} | dataclasses.asdict(answer)), flush=True)
-    else:
-      print(f"{printable(path)}: {describe(answer, claim)}", flush=True)
-    if own := (answer.caveat or "").removesuffix(matcher.caveat or "").strip():
-      common.note(f"{path}: {own}")
-    anyone |= answer.person is not None or answer.empty
   if matcher.caveat and answered:
     common.note(matcher.caveat)
   elif not (anyone or claim) and answered:
@@ -127,35 +110,30 @@ def _load(values: Flags) -> tuple["Identifier", Gallery]:
   return identifier, identifier.gallery
 
 
-def _print_timelines(
-  values: Flags,
-  paths: Sequence[str],
-  reading: ReadOptions,
-  identifier: "Identifier",
-  matcher: "Matcher",
-) -> int:
+def _print_answer(
+  values: Flags, path: str, answer: "Answer", claim: str | None, matcher: "Matcher"
+) -> None:
+  line = f"{printable(path)}: {describe(answer, claim)}"
+  row = {"path": path} | dataclasses.asdict(answer)
+  print(json.dumps(row) if values.json else line, flush=True)
+  if own := (answer.caveat or "").removesuffix(matcher.caveat or "").strip():
+    common.note(f"{path}: {own}")
+
+
+def _print_timeline(
+  values: Flags, path: str, pieces: CaptureFile, model: "Identifier", matcher: "Matcher"
+) -> None:
   from wipid_jax.live.tracking.timeline import timeline
 
-  status = 0
-  for path in paths:
-    try:
-      stays = timeline(identifier, matcher, common.open_capture(path, reading), path)
-    except WipidError as error:
-      common.complain(error)
-      status = 1
-      continue
-    for stay in stays:
-      state, person = stay.presence
-      start, end = round(stay.start, 3), round(stay.end, 3)
-      row: dict[str, object] = {"path": path, "person": person, "state": state}
-      row |= {"start_s": start, "end_s": end}
-      line = printable(f"{path}: {start:7.1f} to {end:7.1f} s  {person or state}")
-      print(json.dumps(row | {"caveat": matcher.caveat}) if values.json else line)
-    if values.plot:
-      from wipid_jax.live.tracking import timeline_plot
+  stays = timeline(model, matcher, pieces, path)
+  for stay in stays:
+    state, person = stay.presence
+    start, end = round(stay.start, 3), round(stay.end, 3)
+    row: dict[str, object] = {"path": path, "person": person, "state": state}
+    row |= {"start_s": start, "end_s": end, "caveat": matcher.caveat}
+    line = printable(f"{path}: {start:7.1f} to {end:7.1f} s  {person or state}")
+    print(json.dumps(row) if values.json else line)
+  if values.plot:
+    from wipid_jax.live.tracking import timeline_plot
 
-      figure = timeline_plot.draw(stays, Path(path).name)
-      common.save_plot(figure, values.plot)
-  if matcher.caveat:
-    common.note(matcher.caveat)
-  return status
+    common.save_plot(timeline_plot.draw(stays, Path(path).name), values.plot)

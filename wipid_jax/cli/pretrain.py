@@ -6,7 +6,6 @@ The same command resumes it. `wipid train --init_from=RUN` starts a classifier f
 """
 
 import shlex
-from collections.abc import Sequence
 
 from wipid_jax.base.storage import as_path
 from wipid_jax.cli import common, train
@@ -17,7 +16,7 @@ def define(values: Flags) -> None:
   train.define_training(values, "paper")
 
 
-def run(values: Flags, paths: Sequence[str]) -> None:
+def run(values: Flags) -> None:
   arguments = train.read_arguments(values, values.resume_from, "paper")
   from wipid_jax.base import devices
   from wipid_jax.evaluation.report.figures import plot_reconstruction

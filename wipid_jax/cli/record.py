@@ -10,7 +10,6 @@ import datetime
 import math
 import sys
 import time
-from collections.abc import Sequence
 
 import tqdm
 
@@ -51,7 +50,7 @@ def define(values: Flags) -> None:
   common.define_reading(values)
 
 
-def run(values: Flags, paths: Sequence[str]) -> None:
+def run(values: Flags) -> None:
   if not 0 < values.seconds < math.inf:
     raise WipidError(f"--seconds is {values.seconds:g}. Use more than 0.")
   session = (
@@ -83,7 +82,7 @@ def _record(recorder: Recorder, source: Source, values: Flags) -> None:
   impatient = time.monotonic() + countdown + PATIENCE_S
   form = "{desc} |{bar}| {n:.0f} of {total:g} s{postfix}"
   with tqdm.tqdm(
-    total=values.seconds, bar_format=form, leave=False, disable=None
+    total=values.seconds, bar_format=form, miniters=0, leave=False, disable=None
   ) as bar:
     for wait in recorder.record(source, values.seconds, countdown):
       if advice and not recorder.packets and time.monotonic() > impatient:
@@ -97,5 +96,4 @@ def _record(recorder: Recorder, source: Source, values: Flags) -> None:
         bar.set_postfix_str(
           f"{recorder.packets / recorder.seconds:.0f} packets/s", False
         )
-      bar.miniters = 0
       bar.update(min(recorder.seconds, values.seconds) - bar.n)

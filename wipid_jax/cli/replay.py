@@ -5,16 +5,12 @@ Usage: wipid replay FILE... --to=FILE|tcp://HOST:PORT|udp://HOST:PORT|- [--speed
 
 import itertools
 import sys
-from collections.abc import Sequence
 
-from wipid_jax.base.errors import WipidError
 from wipid_jax.base.storage import as_path
 from wipid_jax.base.wording import printable
 from wipid_jax.cli import common
 from wipid_jax.cli.flags import Flags
 from wipid_jax.live import replay
-
-TAKES_PATHS = True
 
 
 def define(values: Flags) -> None:
@@ -29,11 +25,14 @@ def define(values: Flags) -> None:
     "How many times faster than it was recorded to play the log. The packets keep "
     "their timestamps.",
     1,
+    0.001,
   )
   values.add_number(
-    "rate", "How many packets to send a second, if the log has no clock.", 100
+    "rate", "How many packets to send a second, if the log has no clock.", 100, 0.001
   )
-  values.add_number("wait", "How many seconds to wait for a TCP listener.", 15)
+  values.add_number(
+    "wait", "How many seconds to wait for a TCP listener.", 15, 0, 86_400
+  )
   values.add_switch(
     "loop", "Start again at the end of the logs, until you press Ctrl-C."
   )
@@ -43,14 +42,7 @@ def define(values: Flags) -> None:
   common.define_reading(values)
 
 
-def run(values: Flags, paths: Sequence[str]) -> None:
-  if not paths:
-    raise WipidError("Give one or more logs, as in: wipid replay FILE --to=live.dat")
-  for flag, value in (("--speed", values.speed), ("--rate", values.rate)):
-    if not value >= 0.001:
-      raise WipidError(f"{flag} is {value:g}. Use 0.001 or more.")
-  if not 0 <= values.wait <= 86_400:
-    raise WipidError(f"--wait is {values.wait:g}. Use 0 to 86400 seconds.")
+def run(values: Flags, paths: list[str]) -> None:
   logs = [replay.Log.open(as_path(path), common.reading(values)) for path in paths]
   for log in logs:
     pace = f"{values.speed * (log.rate_hz or values.rate):,.0f} packets/s"

@@ -10,7 +10,6 @@ from typing import Any
 import platformdirs
 
 from wipid_jax.base.errors import WipidError
-from wipid_jax.base.memory import tune_memory
 from wipid_jax.cli.flags import Flags
 
 _HOW_TO_JOIN = "Give --coordinator=HOST:PORT, --processes and --process_id together."
@@ -41,7 +40,6 @@ def start(values: Flags | None = None, *, on_cpu: bool = False) -> None:
     values: With the flags of `define`, if the command has them.
     on_cpu: Whether to leave any accelerator alone. A TPU serves only one process.
   """
-  tune_memory()
   import jax
 
   if on_cpu:

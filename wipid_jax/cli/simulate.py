@@ -5,8 +5,6 @@ Usage: wipid simulate --out=DIR
 Use them to try the commands. A score on them says nothing about real people.
 """
 
-from collections.abc import Sequence
-
 from wipid_jax.base.wording import counted
 from wipid_jax.cli.flags import Flags
 from wipid_jax.data import simulate
@@ -36,7 +34,7 @@ def define(values: Flags) -> None:
   )
 
 
-def run(values: Flags, paths: Sequence[str]) -> None:
+def run(values: Flags) -> None:
   sizes = values.people, values.sessions, values.recordings
   simulate.simulate(values.out, *sizes, seed=values.seed, packets=values.packets)
   logs = counted(values.people * values.sessions * values.recordings, "simulated log")

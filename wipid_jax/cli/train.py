@@ -6,7 +6,6 @@ Any setting of the config can be changed, as in --config.train.epochs=10.
 """
 
 import shlex
-from collections.abc import Sequence
 from typing import Any
 
 from wipid_jax.base.wording import counted
@@ -106,7 +105,7 @@ def read_arguments(
   }
 
 
-def run(values: Flags, paths: Sequence[str]) -> None:
+def run(values: Flags) -> None:
   arguments = read_arguments(values, values.resume_from or values.init_from, "default")
   from wipid_jax.base import devices
   from wipid_jax.runs.train import train

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import ArrayLike
 
 from wipid_jax.base import storage
 from wipid_jax.base.errors import WipidError
@@ -185,46 +185,8 @@ def write(
   small: dict[str, Any] = {n: [getattr(s, n) for s in segments] for n in _TEXT}
   small |= {n: [getattr(s, n) or 0 for s in segments] for n in _NUMBERS}
   small |= {name: value for name, value in about.items() if value}
-  times: list[np.ndarray] = []
-  with storage.atomic_file(path) as file, zipfile.ZipFile(file, "w") as archive:
-    with archive.open("csi.npy", "w", force_zip64=True) as member:
-      for batch in batches:
-        values = batch.amplitude if batch.csi is None else batch.csi
-        if not times:
-          header = npy_header(values.dtype, (len(segments), *values.shape[1:]))
-          np.lib.format.write_array_header_1_0(member, header)
-        member.write(values.tobytes())
-        times.append(batch.time)
-    small |= {"packet_time": np.concatenate(times), "version": VERSION}
-    for name, values in small.items():
-      with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-        np.save(member, values, allow_pickle=False)
-
-
-def npy_header(dtype: DTypeLike, shape: tuple[int, ...]) -> dict[str, Any]:
-  """The header of a `.npy` file whose values are written separately."""
-  return {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": shape}
-
-
-class GrowingArray:
-  """A `.npy` file whose length is known only at the end."""
-
-  def __init__(self, path: Path, dtype: DTypeLike, row_shape: tuple[int, ...]):
-    self.rows = 0
-    self._path, self._dtype, self._row_shape = path, dtype, row_shape
-    self._write_header("wb")
-
-  def append(self, block: np.ndarray) -> None:
-    with self._path.open("ab") as file:
-      file.write(block.data)
-    self.rows += len(block)
-
-  def finish(self) -> Path:
-    # NumPy pads the header so that the first axis can grow without moving the values.
-    self._write_header("r+b")
-    return self._path
-
-  def _write_header(self, mode: str) -> None:
-    header = npy_header(self._dtype, (self.rows, *self._row_shape))
-    with self._path.open(mode) as file:
-      np.lib.format.write_array_header_1_0(file, header)
+  windows = (
+    {"csi": each.amplitude if each.csi is None else each.csi, "packet_time": each.time}
+    for each in batches
+  )
+  storage.write_arrays(path, windows, small | {"version": VERSION})

@@ -56,22 +56,16 @@ def window_hashes(windows: np.ndarray, *, sample: bool = False) -> np.ndarray:
   )
 
 
-def sample_hashes(dataset: Dataset, spans: Iterable[Span]) -> np.ndarray:
-  """Sorted, `[H]`, of some packets of each span."""
-  found = [
-    hash_packets(dataset.amplitude[start + _sampled(stop - start, dataset.window)])
-    for _, start, stop in spans
-  ]
-  return _distinct(np.concatenate(found))
-
-
-def all_hashes(dataset: Dataset, spans: Iterable[Span]) -> np.ndarray:
-  """Sorted, `[H]`: what a model fitted on `spans` remembers of them."""
-  found = [
-    hash_packets(dataset.amplitude[first : min(first + _PACKETS_AT_ONCE, stop)])
-    for _, start, stop in spans
-    for first in range(start, stop, _PACKETS_AT_ONCE)
-  ]
+def span_hashes(
+  dataset: Dataset, spans: Iterable[Span], *, sample: bool = False
+) -> np.ndarray:
+  """Sorted, `[H]`, of all packets of `spans` or of a sample of each."""
+  found = []
+  for _, start, stop in spans:
+    count = stop - start
+    chosen = start + (_sampled(count, dataset.window) if sample else np.arange(count))
+    parts = np.array_split(chosen, len(chosen) // _PACKETS_AT_ONCE + 1)
+    found += [hash_packets(dataset.amplitude[part]) for part in parts]
   return _distinct(np.concatenate(found))
 
 

@@ -87,13 +87,11 @@ def cut_windows(
     `[N, A, S, T]`; in NumPy, a transposed view of a new array.
   """
   xp = amplitude.__array_namespace__()
-  packets = amplitude[xp.asarray(start)[:, None] + xp.arange(length)]  # [N, T, A, S]
+  start = xp.asarray(start)[:, None]
+  packets = amplitude[start + xp.arange(length)]  # [N, T, A, S]
   if fill:
-    count, _, antennas, subcarriers = packets.shape
     source = _nearest_present(xp, xp.any(packets != 0, axis=-1))
-    packet = xp.arange(count)[:, None, None] * length + source
-    rows = xp.reshape(packets, (count * length * antennas, subcarriers))
-    packets = rows[packet * antennas + xp.arange(antennas)]
+    packets = amplitude[start[..., None] + source, xp.arange(amplitude.shape[1])]
   return xp.permute_dims(packets, (0, 2, 3, 1))
 
 

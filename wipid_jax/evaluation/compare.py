@@ -26,7 +26,7 @@ from wipid_jax.config.recipes import load_recipe
 from wipid_jax.data import Dataset, Split, Windows
 from wipid_jax.evaluation.closed_set import score_closed_set
 from wipid_jax.evaluation.comparison import Candidate, Comparison, Groups, Result
-from wipid_jax.evaluation.controls import Control
+from wipid_jax.evaluation.controls import Controls
 from wipid_jax.evaluation.evaluate import (
   data_notes,
   interval_notes,
@@ -113,7 +113,14 @@ def compare(
       bench.test_groups(each, dataset, drawn, folds, split) for each in entrants
     ]
   announce("Measuring the controls", progress)
-  comparison = _score_all(splits, found, by_people)
+  tests = found[0].seeds[0]  # All recipes share their test windows.
+  shared = measure_controls(tests)
+  results = [_score(*each, shared) for each in zip(found, by_people, strict=True)]
+  notes = data_notes(dataset) + [note for test in tests for note in test.left_out]
+  notes += interval_notes(results[0].sample)
+  fold = np.repeat(np.arange(len(tests)), [len(test.windows) for test in tests])
+  windows = Windows.join([test.windows for test in tests])
+  comparison = Comparison(dataset, splits, windows, fold, results, notes)
   if write and folder:
     from wipid_jax.evaluation.report.page import write_comparison  # Slow to import.
 
@@ -292,24 +299,7 @@ def _name_run(label: str, job: Job) -> str:
   return f"{name}-{digest}"
 
 
-def _score_all(
-  splits: Sequence[Split], found: list[_Tested], by_people: list[list[Groups]]
-) -> Comparison:
-  folds = found[0].seeds[0]  # All recipes share their test windows.
-  dataset, tests = folds[0].dataset, [fold.windows for fold in folds]
-  shared = measure_controls(folds)
-  results = [
-    _score_recipe(*each, shared) for each in zip(found, by_people, strict=True)
-  ]
-  notes = data_notes(dataset) + [note for fold in folds for note in fold.left_out]
-  notes += interval_notes(results[0].sample)
-  fold = np.repeat(np.arange(len(tests)), [len(test) for test in tests])
-  return Comparison(dataset, splits, Windows.join(tests), fold, results, notes)
-
-
-def _score_recipe(
-  tested: _Tested, by_people: list[Groups], shared_controls: dict[str, Control]
-) -> Result:
+def _score(tested: _Tested, by_people: list[Groups], shared: Controls) -> Result:
   label, seeds, sweep = tested
   first, sample = seeds[0][0], join_samples(seeds[0])
   named = np.array([np.concatenate([fold.named for fold in folds]) for folds in seeds])
@@ -323,7 +313,7 @@ def _score_recipe(
     first.embedded,
     score_closed_set(first.dataset.people, sample, named, baseline),
     {key: float(np.mean([each[key] for each in ranks])) for key in ranks[0]},
-    shared_controls | first.embedded.controls(),
+    shared | first.embedded.controls(),
     sweep,
     by_people,
   )

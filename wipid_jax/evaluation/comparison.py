@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wipid_jax.base.storage import Json
-from wipid_jax.base.table import Cell, Findings, Interval, Table, signed_lead
+from wipid_jax.base.table import Cell, Findings, Interval, Shown, Table, signed_lead
 from wipid_jax.base.wording import counted, name_some, printable
 from wipid_jax.data import Dataset, Split, Windows
 from wipid_jax.evaluation.closed_set import ClosedSet, Sample
@@ -81,7 +81,7 @@ class Result:
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class Comparison:
+class Comparison(Shown):
   """Each recipe's `Result` on the same `windows`. The first is the reference.
 
   Attributes:
@@ -152,12 +152,6 @@ class Comparison:
     tables += [_tabulate_sweep(self), _tabulate_groups(self)]
     tables.append(tabulate_controls(best.controls, f"Controls, for {name}"))
     return Findings(paragraphs, [table for table in tables if table.rows], self.notes)
-
-  def __repr__(self) -> str:
-    return self.findings.as_text()
-
-  def _repr_html_(self) -> str:
-    return self.findings.as_html()
 
   def to_json(self) -> list[Json]:
     """A row for each recipe, as `wipid compare --json` prints them."""

@@ -8,7 +8,7 @@ import contextlib
 import dataclasses
 import functools
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -56,9 +56,10 @@ class Control(NamedTuple):
   found: bool = False
 
 
-def tabulate_controls(
-  controls: Mapping[str, Control], title: str = "Controls"
-) -> Table:
+Controls = dict[str, Control]
+
+
+def tabulate_controls(controls: Controls, title: str = "Controls") -> Table:
   rows: list[list[Cell]] = [
     [label, controls[name].figure, controls[name].chance, question]
     for name, (label, question) in QUESTIONS.items()
@@ -100,7 +101,7 @@ def score_control(named: np.ndarray, sample: Sample) -> Control:
   return Control(accuracy, sample.chance, sample.beats_guessing(named))
 
 
-def measure_data(dataset: Dataset, sessions: Sessions) -> dict[str, Control]:
+def measure_data(dataset: Dataset, sessions: Sessions) -> Controls:
   """The controls that need no model."""
   controls = {}
   if sessions != "new":
@@ -144,7 +145,7 @@ class Embedded:
       [self.dataset.segments[i].session_or_date for i in self.windows.segment]
     )
 
-  def controls(self) -> dict[str, Control]:
+  def controls(self) -> Controls:
     found = {
       "session_from_embedding": self._session(),
       "nearest_in_time": self._drift(),

@@ -10,7 +10,7 @@ from wipid_jax.base import storage
 from wipid_jax.base.errors import WipidError
 from wipid_jax.base.progress import announce
 from wipid_jax.base.storage import Json
-from wipid_jax.base.table import Cell, Findings, Table, signed_lead
+from wipid_jax.base.table import Cell, Findings, Shown, Table, signed_lead
 from wipid_jax.base.wording import counted, name_some
 from wipid_jax.config import DEFAULT_FALSE_ACCEPT_RATE
 from wipid_jax.data import Dataset, Split
@@ -58,7 +58,7 @@ _SHOWN_BY_SESSIONS = {
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class Evaluation(Predictions):
+class Evaluation(Shown, Predictions):
   """A run's predictions, and every figure that follows from them.
 
   Attributes:
@@ -149,12 +149,6 @@ class Evaluation(Predictions):
     """What `wipid evaluate` prints."""
     paragraphs = self.verdict.sentence, f"{self.headline}\n{self.shows}"
     return Findings(paragraphs, _tabulate(self), self.notes)
-
-  def __repr__(self) -> str:
-    return self.findings.as_text()
-
-  def _repr_html_(self) -> str:
-    return self.findings.as_html()
 
   def to_json(self) -> Json:
     """The figures, as `wipid evaluate --json` prints them."""

@@ -15,10 +15,6 @@ _UNSEEN_CLUSTERS = 3
 _PERMUTATIONS, _LEVEL = 999, 0.05
 
 
-def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
-  return top / np.where(bottom > 0, bottom, 1)
-
-
 def _effective(sizes: np.ndarray) -> float:
   """How many equal clusters these are worth."""
   return float(sizes.sum() ** 2 / np.sum(sizes**2))
@@ -100,7 +96,7 @@ def retrieval(scores: np.ndarray, same: np.ndarray) -> dict[str, np.ndarray]:
   return {
     "rank1": ranked[:, 0],
     "rank5": ranked[:, :5].max(axis=1),
-    "map": _ratio((precision * ranked).sum(axis=1), ranked.sum(axis=1)),
+    "map": (precision * ranked).sum(axis=1) / np.maximum(ranked.sum(axis=1), 1),
   }
 
 

@@ -87,11 +87,9 @@ def predict_test(
   logits, embeddings, _ = feeder.map(compute_outputs, start, model, variables)
   outputs = Outputs(logits[len(validation) :], embeddings[len(validation) :])
   own_embeddings = embeddings[:, : identifier.calibration.own_width]
-  linear = (
-    build_model(BASELINE, len(identifier.people)),
-    devices.replicate(record.baseline),
-  )
-  baseline = feeder.map(compute_outputs, windows.start, *linear)
+  linear = build_model(BASELINE, len(identifier.people))
+  fitted = devices.replicate(record.baseline)
+  baseline = feeder.map(compute_outputs, windows.start, linear, fitted)
 
   truth = find_entries(identifier.gallery, dataset, windows)
   is_known = truth >= 0

@@ -5,13 +5,12 @@ whether the score beats guessing, whether the logger's set-up explains it, and w
 the test is of new sessions, of the same ones, or of unknown ones.
 """
 
-from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from wipid_jax.evaluation.closed_set import Sample
-from wipid_jax.evaluation.controls import Control
+from wipid_jax.evaluation.controls import Control, Controls
 
 _MORE_DAYS = "record everyone on three or more shared days, in a changing order"
 _ABSENT = Control(np.nan)
@@ -29,9 +28,7 @@ class Verdict(NamedTuple):
   sentence: str
 
 
-def judge(
-  named: np.ndarray, sample: Sample, controls: Mapping[str, Control]
-) -> Verdict:
+def judge(named: np.ndarray, sample: Sample, controls: Controls) -> Verdict:
   """For whom a model names in each window, `[N]`, or `[R, N]` with R seeds."""
   accuracy, chance = float(np.mean(named == sample.person)), sample.chance
   score = f"The accuracy of {accuracy:.2f}"
@@ -87,7 +84,7 @@ def judge(
   )
 
 
-def _person_or_room(shows: str, controls: Mapping[str, Control]) -> Verdict:
+def _person_or_room(shows: str, controls: Controls) -> Verdict:
   carried, session, drift = (
     controls.get(name, _ABSENT)
     for name in ("another_session", "session_from_embedding", "nearest_in_time")

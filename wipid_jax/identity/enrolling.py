@@ -40,23 +40,20 @@ def enroll(
   Returns:
     The gallery as it is stored now.
   """
-
-  def change(gallery: Gallery) -> Gallery:
-    return add_captures(
-      gallery, person, captures, run=run, window=window, reading=reading
-    )
-
-  return Gallery.update(path, change, new_gallery(run))
+  return Gallery.update(
+    path,
+    lambda old: add_captures(old, person, captures, run, window, reading),
+    new_gallery(run),
+  )
 
 
 def add_captures(
   gallery: Gallery,
   person: str | None,
   captures: Captures,
-  *,
-  run: Identifier | None = None,
-  window: int | None = None,
-  reading: Reading | None = None,
+  run: Identifier | None,
+  window: int | None,
+  reading: Reading | None,
 ) -> Gallery:
   """As `enroll`, in memory."""
   captures, reading = name_captures(captures), reading or Reading()

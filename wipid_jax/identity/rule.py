@@ -54,7 +54,7 @@ class Calibration:
 
   Attributes:
     separation: The typical gap of a run's people, in spreads. None without a run.
-    people: How many the run has learnt from.
+    people: How many the run's network has learnt from, if it has a say in naming.
     openness: A factor of the limit. It is under 1 for those runs of formats 1 to 3
       whose embeddings show little of how strangers differ. At 0 nobody is named.
     own_width: How many of an embedding's values are the model's own, if the statistics
@@ -198,11 +198,10 @@ def find_limits(
   return np.minimum(multiple * scales, _FURTHEST) * (1 + rule.window_noise / windows)
 
 
-def calibrate(run_gallery: Gallery) -> Calibration:
+def find_separation(run_gallery: Gallery) -> float | None:
   """From a run's own people, whose spreads are those of validation windows."""
   separation = Geometry(run_gallery).separation
-  known = separation if np.isfinite(separation) else None
-  return Calibration(known, len(run_gallery.people))
+  return separation if np.isfinite(separation) else None
 
 
 def require_share(false_accept_rate: float) -> None:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from wipid_jax.base import storage
-from wipid_jax.base.errors import WipidError
+from wipid_jax.base.errors import WipidError, require_at_least
 from wipid_jax.batch import Input, Needs
 from wipid_jax.capture import Capture, packet_rate
 from wipid_jax.capture.inspection.signal import MIN_WINDOW, usual_window
@@ -66,11 +66,12 @@ def load_gallery(path: storage.PathLike) -> Identifier:
     "is_own": np.array([[n == own for n in gallery.names] for own in gallery.people]),
   }
   arrays = {name: np.asarray(value, np.float32) for name, value in fitted.items()}
-  return dataclasses.replace(model_for(gallery), variables={"statistics": arrays})
+  variables = {"statistics": {"closed_form": arrays}}
+  return dataclasses.replace(model_for(gallery), variables=variables)
 
 
 def model_for(gallery: Gallery) -> Identifier:
-  """As `load_gallery` but without logits, for any gallery that has its set-up."""
+  """As `load_gallery`, for any gallery that has its set-up. It only embeds."""
   assert gallery.setup
   profile = CaptureProfile.from_json(gallery.setup["profile"])
   sender = gallery.enrolments[0].sender if gallery.enrolments else None
@@ -80,9 +81,7 @@ def model_for(gallery: Gallery) -> Identifier:
   profile = dataclasses.replace(profile, reading=reading)
   shape = tuple(gallery.setup["input_shape"])
   requirements = Requirements(shape, profile, Needs())
-  return _Standalone(
-    STATISTICS, {"statistics": {}}, requirements, gallery, Calibration()
-  )
+  return _Standalone(STATISTICS, {}, requirements, gallery, Calibration())
 
 
 class _Survey(NamedTuple):
@@ -121,8 +120,7 @@ def start_gallery(
     window: The packets in a window; by default 2 s of them.
     reading: How the captures were read.
   """
-  if window is not None and window < MIN_WINDOW:
-    raise WipidError(f"`window=` is {window}. Use {MIN_WINDOW} packets or more.")
+  require_at_least(MIN_WINDOW, window=window)
   surveys, problems = [], []
   for name, pieces in captures.items():
     try:

@@ -21,8 +21,6 @@ class _MeanProfile(ClosedForm):
   def apply(self, fitted: frontends.Arrays, batch: Batch) -> Outputs:
     with jax.default_matmul_precision("highest"):
       profile = average_profile(jnp.asarray(batch.amplitude))
-      if not fitted:  # As `model_for` builds it, it only embeds.
-        return Outputs(profile[:, :0], profile)
       whitening = Whitening(*(fitted[field] for field in Whitening._fields))
       found = cosines(whitening.apply(profile), fitted["centroids"])
     best = jnp.where(fitted["is_own"], found[:, None], -1).max(axis=2)

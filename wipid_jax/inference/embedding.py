@@ -5,6 +5,7 @@ import functools
 import os
 import time
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -14,8 +15,9 @@ from wipid_jax.base import storage
 from wipid_jax.base.errors import WipidError
 from wipid_jax.base.prefetch import read_ahead
 from wipid_jax.base.storage import PathLike, as_path
+from wipid_jax.base.wording import as_csv
 from wipid_jax.capture import NotACapture, ReadOptions
-from wipid_jax.inference import sources, writers
+from wipid_jax.inference import sources
 from wipid_jax.inference.predictor import Predictor
 from wipid_jax.ingest.labels import expand_folders
 
@@ -66,24 +68,38 @@ def embed(
   blocks = _read_all(identifier, files, options or ReadOptions(), written)
   bar = tqdm.tqdm(desc="Embedding", unit=" windows", leave=False, disable=not progress)
 
-  def compute() -> Iterator[writers.Rows]:
+  def compute() -> Iterator[storage.Json]:
     for block in read_ahead(_join_small(blocks)):
       logits, embedding, _ = identifier.outputs(block.windows)
       written.windows += len(logits)
       bar.update(len(logits))
-      path, start, person, recording = map(np.asarray, block[1:])
-      yield writers.Rows(path, start, person, recording, logits, embedding)
+      labels = dict(zip(block._fields[1:], block[1:], strict=True))
+      yield labels | {"logits": logits, "embedding": embedding}
     if not written.windows:
       raise WipidError("\n".join([*written.refusals, "There is no window to embed."]))
 
-  with bar, storage.atomic_file(out) as file:
-    if out.suffix.lower() == ".csv":
-      writers.write_csv(file, compute(), identifier.people)
-    else:
-      with storage.scratch_folder(out.parent) as scratch:
-        writers.write_npz(file, compute(), identifier.people, scratch)
+  with bar:
+    write = _write_csv if out.suffix.lower() == ".csv" else storage.write_arrays
+    write(out, compute(), {"people": np.array(identifier.people)})
   written.seconds = time.monotonic() - began
   return written
+
+
+def _write_csv(path: Path, parts: Iterable[storage.Json], whole: storage.Json) -> None:
+  with storage.atomic_file(path) as file:
+    for index, part in enumerate(parts):
+      logits, embedding = part.pop("logits"), part.pop("embedding")
+      part["predicted"] = whole["people"][logits.argmax(axis=1)]
+      if not index:
+        header = [*part, *(f"logit_{name}" for name in whole["people"])]
+        header += [f"embedding_{n}" for n in range(embedding.shape[1])]
+        file.write(as_csv([header]).encode())
+      values = np.hstack([logits, embedding])
+      template = ",%.7g" * values.shape[1] + "\r\n"
+      labels = zip(*(column.tolist() for column in part.values()), strict=True)
+      for label, numbers in zip(labels, values.tolist(), strict=True):
+        line = as_csv([label]).removesuffix("\r\n") + template % tuple(numbers)
+        file.write(line.encode(errors="replace"))
 
 
 def _read_all(

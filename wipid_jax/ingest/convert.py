@@ -1,6 +1,5 @@
 """Turns capture files into a dataset."""
 
-import contextlib
 import dataclasses
 import functools
 from pathlib import Path
@@ -9,7 +8,7 @@ import numpy as np
 import tqdm
 
 from wipid_jax.base import storage
-from wipid_jax.base.errors import WipidError
+from wipid_jax.base.errors import WipidError, require_at_least
 from wipid_jax.base.memory import read_in_blocks
 from wipid_jax.base.wording import name_some
 from wipid_jax.capture import ReadOptions
@@ -55,7 +54,8 @@ def convert(
   """
   source, out = storage.as_path(source), storage.as_path(out)
   storage.require_vacant(out)
-  _check_sizes(window, windows_per_recording)
+  require_at_least(MIN_WINDOW, window=window)
+  require_at_least(1, windows_per_recording=windows_per_recording)
   if not source.exists():
     raise WipidError(f"{source} does not exist. Check the path.")
   if out.suffix.lower() in (".npy", ".mat", ".h5", ".csv"):
@@ -72,7 +72,11 @@ def convert(
   else:
     listing = chosen.list_files(source)
   _require_labels(source, listing)
-  with _draft_folder(out) as folder:
+  # A `.npz` is drafted beside itself, since a temporary folder may be held in memory.
+  draft = (
+    storage.scratch_folder(out.parent) if is_npz(out) else storage.atomic_folder(out)
+  )
+  with draft as folder:
     importer = Importer(source, folder, chosen, windows_per_recording, complex)
     importer, outcomes = _import(
       importer, listing, strict=bool(manifest) or is_one_file
@@ -92,7 +96,10 @@ def convert(
     else:
       dataset.write_manifest(folder)
     # Windows neither renames nor deletes a folder whose arrays are still mapped.
-    dataset = _outline(dataset, out)
+    blank = np.broadcast_to(np.float32(0), dataset.amplitude.shape)
+    dataset = dataclasses.replace(
+      dataset, amplitude=blank, time=np.array(dataset.time), csi=None, path=out
+    )
   return Conversion(out, dataset, outcomes + _passed_over(listing), notes)
 
 
@@ -100,24 +107,6 @@ def _some_packets(dataset: Dataset) -> np.ndarray:
   """About a thousand, evenly spread."""
   step, blocks = len(dataset.time) // 1000 + 1, read_in_blocks(dataset.amplitude)
   return np.concatenate([block[::step].copy() for block in blocks])
-
-
-def _outline(dataset: Dataset, path: Path) -> Dataset:
-  amplitude, time = (
-    np.broadcast_to(np.float32(0), a.shape) for a in (dataset.amplitude, dataset.time)
-  )
-  return dataclasses.replace(
-    dataset, amplitude=amplitude, time=time, csi=None, path=path
-  )
-
-
-def _check_sizes(window: int | None, windows_per_recording: int | None) -> None:
-  if window is not None and window < MIN_WINDOW:
-    raise WipidError(f"`window=` is {window}. Use {MIN_WINDOW} packets or more.")
-  if windows_per_recording is not None and windows_per_recording < 1:
-    raise WipidError(
-      f"`windows_per_recording=` is {windows_per_recording}. Use 1 or more."
-    )
 
 
 def _convert_dataset(
@@ -168,14 +157,6 @@ def _require_labels(source: Path, listing: labels.Listing) -> None:
     f"Nothing to convert in {source}: {found}. Arrange captures as "
     "<person>/[<session>/]<recording>, or give `pattern=`, `manifest=`, `layout=` "
     "or `unlabelled=True`."
-  )
-
-
-def _draft_folder(out: Path) -> contextlib.AbstractContextManager[Path]:
-  """A folder that becomes `out`, or that is thrown away if `out` is a `.npz`."""
-  # Beside the output, since the system's temporary folder may be held in memory.
-  return (
-    storage.scratch_folder(out.parent) if is_npz(out) else storage.atomic_folder(out)
   )
 
 

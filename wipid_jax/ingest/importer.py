@@ -44,7 +44,7 @@ class Importer:
   hardware: collections.Counter[Hardware] = dataclasses.field(
     default_factory=collections.Counter
   )
-  _repeats: Repeats[Outcome] = dataclasses.field(default_factory=Repeats)
+  _repeats: Repeats = dataclasses.field(default_factory=Repeats)
   _seen: dict[bytes, Outcome] = dataclasses.field(default_factory=dict)
 
   def add(self, name: str, label: Label) -> Outcome:
@@ -59,8 +59,9 @@ class Importer:
         return Outcome(name, fate, label.person, str(error))
       outcome = Outcome(name, Fate.CONVERTED, label.person, packets=len(spool))
       outcome.skipped, outcome.notes = spool.skipped, spool.about.notes
-      refusal = self._duplicate(spool, outcome) or self._write(spool, label, outcome)
-      if refusal:
+      first = self._seen.setdefault(spool.digest, outcome)
+      copy = first is not outcome and self._copy_of(first, outcome, "are identical")
+      if refusal := copy or self._write(spool, label, outcome):
         outcome.fate, outcome.reason = refusal
         outcome.left_out.add(f"whole file, {outcome.fate}", len(spool))
       return outcome
@@ -71,12 +72,6 @@ class Importer:
     return Importer(
       self.source, self.folder, self.layout, self.limit, self.complex, writer
     )
-
-  def _duplicate(self, spool: Spool, outcome: Outcome) -> tuple[Fate, str] | None:
-    first = self._seen.setdefault(spool.digest, outcome)
-    if first is outcome:
-      return None
-    return self._copy_of(first, outcome, "are identical")
 
   def _copy_of(self, first: Outcome, outcome: Outcome, how: str) -> tuple[Fate, str]:
     both = f"{self.source / first.name} and {self.source / outcome.name} {how}"

@@ -122,7 +122,7 @@ def by_folders(source: Path) -> Listing:
     *folders, _ = name.split("/")
     part = None
     if depth is not None and depth < len(folders):
-      part = _name_part(folders.pop(depth))
+      part = name_part(folders.pop(depth))
     if not folders or (depth is not None and not part):
       return None
     return Label(folders[0], "".join(folders[1:2]), parts=((part, 0),) if part else ())
@@ -135,11 +135,11 @@ def by_folders(source: Path) -> Listing:
 
 
 def _holds_split(folders: Iterable[Path]) -> bool:
-  parts = {_name_part(folder.name) for folder in folders}
+  parts = {name_part(folder.name) for folder in folders}
   return "train" in parts and bool({"test", "validation"} & parts)
 
 
-def _name_part(folder: str) -> str | None:
+def name_part(folder: str) -> str | None:
   match = _PART.fullmatch(folder)
   return match and match.lastgroup
 

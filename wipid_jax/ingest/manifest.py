@@ -6,21 +6,11 @@ import os
 from pathlib import Path
 
 from wipid_jax.base.errors import WipidError
-from wipid_jax.ingest.labels import Label, Listing, list_files
+from wipid_jax.data.segments import PARTS
+from wipid_jax.ingest.labels import Label, Listing, list_files, name_part
 
 _REQUIRED = ("path", "person")
 _COLUMNS = (*_REQUIRED, "session", "split", "event")
-_PARTS = {
-  "train": "train",
-  "training": "train",
-  "val": "validation",
-  "valid": "validation",
-  "validation": "validation",
-  "test": "test",
-  "testing": "test",
-  "probe": "probe",
-  "gallery": "gallery",
-}
 # A row's line number, and its cells.
 Row = tuple[int, list[str]]
 
@@ -106,12 +96,13 @@ def _record(
 
 
 def _part(word: str, manifest: Path, line: int) -> str:
-  if word.lower() not in _PARTS:
+  part = word.lower() if word.lower() in PARTS else name_part(word)
+  if not part:
     raise WipidError(
       f"{manifest}, line {line}: the split is {word!r}. "
       "Write train, validation or test on every row, or on none."
     )
-  return _PARTS[word.lower()]
+  return part
 
 
 def _relative(typed: str, source: Path) -> str:

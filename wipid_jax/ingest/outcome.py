@@ -61,7 +61,7 @@ class Conversion:
   """A finished conversion; `str` gives it in words.
 
   Attributes:
-    outline: The dataset with blanks for its values, which keeps no file open.
+    outline: The dataset with blanks for its amplitudes, which keeps no file open.
   """
 
   out: Path

@@ -1,14 +1,13 @@
 """Finds the packets of a recording that an earlier one holds too."""
 
 import collections
-from typing import Generic, TypeVar
 
 import numpy as np
 
 from wipid_jax.data import seen
+from wipid_jax.ingest.outcome import Outcome
 from wipid_jax.ingest.spool import Spool
 
-Owner = TypeVar("Owner")
 _MARKS_A_WINDOW, _FEWEST_SHARED = 16, 3
 
 
@@ -31,15 +30,15 @@ class Marks:
     self.packets, self.hashes = np.concatenate(packets), np.concatenate(hashes)
 
 
-class Repeats(Generic[Owner]):
+class Repeats:
   """The marks of all packets that were kept, with whose they are."""
 
   def __init__(self) -> None:
-    self._owners: dict[int, Owner] = {}
+    self._owners: dict[int, Outcome] = {}
 
-  def find(self, marks: Marks) -> list[tuple[Owner, int, int]]:
+  def find(self, marks: Marks) -> list[tuple[Outcome, int, int]]:
     """Each earlier recording that shares packets, and the first and last of those."""
-    shared: dict[Owner, dict[int, int]] = collections.defaultdict(dict)
+    shared: dict[Outcome, dict[int, int]] = collections.defaultdict(dict)
     for mark, packet in zip(marks.hashes.tolist(), marks.packets.tolist(), strict=True):
       if mark in self._owners:
         shared[self._owners[mark]][mark] = packet
@@ -49,7 +48,7 @@ class Repeats(Generic[Owner]):
       if len(set(packets.values())) >= _FEWEST_SHARED
     ]
 
-  def add(self, marks: Marks, kept: np.ndarray, owner: Owner) -> None:
+  def add(self, marks: Marks, kept: np.ndarray, owner: Outcome) -> None:
     """Remembers the packets whose indices are `kept`."""
     hashes = marks.hashes[np.isin(marks.packets, kept)]
     self._owners.update(dict.fromkeys(hashes.tolist(), owner))

@@ -14,8 +14,8 @@ from wipid_jax.base import storage
 from wipid_jax.base.errors import WipidError
 from wipid_jax.capture import ReadOptions, stream_capture
 from wipid_jax.capture.arrays import containers
-from wipid_jax.capture.detection import decoder_for_all_senders
-from wipid_jax.capture.radios import intel
+from wipid_jax.capture.detection import decoder_for
+from wipid_jax.capture.radios.intel import decoding as intel
 from wipid_jax.capture.reading import CHUNK_BYTES
 from wipid_jax.capture.text import decoding, tokens
 from wipid_jax.live.sources.address import Address
@@ -66,7 +66,8 @@ class Log:
       yield from (f"{row}\n".encode("ascii", "replace") for row in rows)
 
   def _timed_by_decoding(self) -> Iterator[tuple[int, tuple[float, bytes]]]:
-    decoder = decoder_for_all_senders(next(self._blocks(CHUNK_BYTES)), self.options)
+    options = dataclasses.replace(self.options, sender=None)
+    decoder = decoder_for(next(self._blocks(CHUNK_BYTES)), options)
     assert decoder
     count, seconds = 0, 0.0
     rows = self.format in decoding.FORMATS

@@ -49,8 +49,8 @@ class CrossEntropy:
     _require_label_each(outputs, labels)
     is_right = jax.nn.one_hot(labels.person, outputs.logits.shape[1])
     logits = outputs.logits - COSINE_SCALE * self.margin * is_right
-    losses = -jnp.sum(is_right * jax.nn.log_softmax(logits), axis=1)
-    return jnp.mean(losses * jnp.where(is_right.any(axis=1), 1, jnp.nan))
+    losses = nn.logsumexp(logits, axis=1) - jnp.sum(is_right * logits, axis=1)
+    return jnp.mean(losses) * jnp.where(is_right.any(axis=1).all(), 1, jnp.nan)
 
 
 def _require_label_each(outputs: Outputs, labels: Labels) -> None:

@@ -22,10 +22,10 @@ from wipid_jax.models.layers import unit
 from wipid_jax.models.profiles import channels_first
 from wipid_jax.models.variables import ERRORS, Variables
 
-# The statistics of `default`, on which the rule for "unknown" was chosen, and their
-# share of a cosine there.
+# The statistics of `default`, on which the rule for "unknown" was chosen. They get
+# nearly all of a cosine, since other embeddings draw a stranger towards someone known.
 NAMING = Whitened(frontends.Shipped(frontends.amplitude, STATISTICS.input))
-NAMING_SHARE = 0.75
+NAMING_SHARE = 0.99
 
 for _kind in (Batch, Labels, Outputs):
   jax.export.register_namedtuple_serialization(
@@ -78,15 +78,16 @@ class Model(nn.Module):
     batch = self.as_batch(windows)
     if train and self.trains_alone:
       return self.network_outputs(batch, train=train)
+    # Each fitted part has a layer's name, since NNX merges the collections.
     if not self.closed_form:
       outputs = self.network_outputs(batch, train=train)
     else:
-      outputs = self.closed_form.apply(self._fitted("statistics"), batch)
+      outputs = self.closed_form.apply(self._fitted("statistics")["closed_form"], batch)
       if self.network:
         outputs = _blend(self.network_outputs(batch, train=train), outputs, self.share)
     if not self.variables.get("naming"):
       return outputs
-    naming = NAMING.apply(self._fitted("naming"), batch).embedding
+    naming = NAMING.apply(self._fitted("naming")["whitened"], batch).embedding
     return outputs._replace(embedding=_extend(outputs.embedding, naming))
 
   def preprocess(self, windows: Input) -> jax.Array:

@@ -1,5 +1,6 @@
 """The collections of a model's variables, and the names of the arrays in them."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -69,5 +70,6 @@ def make_rngs(key: jax.Array) -> dict[str, jax.Array]:
 
 
 def move_old_layers(name: str) -> str:
-  """Format 1 kept WiPID's last two layers inside the cosine head."""
-  return name.replace("head/project/", "project/").replace("head/norm/", "norm/")
+  """Where an array of an earlier format lies now."""
+  name = re.sub(r"^statistics/(?=\w+$)", "statistics/closed_form/", name)
+  return re.sub(r"head/(?=project/|norm/)", "", name)

@@ -39,7 +39,7 @@ def find_requirements(job: Job) -> Requirements:
 def make_record(run: Run, job: Job, history: History, ancestry: Traits) -> Record:
   """With the linear baseline, and all that this job and its ancestors have seen."""
   dataset, split = job.dataset, job.split
-  hashes = seen.all_hashes(dataset, (*split.train, *split.validation))
+  hashes = seen.span_hashes(dataset, (*split.train, *split.validation))
   baseline, known = {}, {"sittings": traits.list_sittings(dataset, split)}
   if job.people:
     model, windows = build_model(BASELINE, job.people), (job.train, job.validation)
@@ -55,20 +55,19 @@ def make_record(run: Run, job: Job, history: History, ancestry: Traits) -> Recor
 
 def find_people(job: Job, variables: Variables) -> tuple[Gallery, rule.Calibration]:
   """With a centroid for each session of each person."""
-  start, placed = (
-    np.r_[job.train.start, job.validation.start],
-    devices.replicate(variables),
-  )
+  start = np.r_[job.train.start, job.validation.start]
+  placed = devices.replicate(variables)
   embeddings = job.feeder.map(compute_outputs, start, job.model, placed).embedding
   train, validation = np.split(embeddings, [len(job.train)])
   pairs = np.unique(np.c_[job.train.person, job.train.session], axis=0)
   enrolments = tuple(_enrol(job, train, validation, *pair) for pair in pairs)
   gallery = Gallery(weights_hash(variables), train.shape[1], enrolments)
-  calibration = rule.calibrate(gallery)
-  if "naming" in variables:
-    added = sum(len(variables["naming"][part]) for part in ("offset", "lift"))
-    calibration = dataclasses.replace(calibration, own_width=gallery.width - added)
-  return gallery, calibration
+  naming = variables.get("naming", {}).get("whitened")
+  added = len(naming["offset"]) + len(naming["lift"]) if naming else 0
+  # Unlike a network, the statistics gain nothing from having met more people.
+  people = job.people if job.model.network and not added else 0
+  own_width = gallery.width - added if added else None
+  return gallery, rule.Calibration(rule.find_separation(gallery), people, 1, own_width)
 
 
 def _enrol(
@@ -92,5 +91,5 @@ def _enrol(
   return dataclasses.replace(
     Enrolment.from_mean(dataset.people[person], mean, summary),
     files=tuple(dict.fromkeys(segment.recording for segment in segments)),
-    hashes=seen.sample_hashes(dataset, spans),
+    hashes=seen.span_hashes(dataset, spans, sample=True),
   )

@@ -52,7 +52,7 @@ class Record(NamedTuple):
       seen = np.load(run.model_folder / files.SEEN)
     path = run.model_folder / files.TRAITS
     traits = weights.load_weights(path) if path.exists() else {}
-    return cls(run, run.history(), baseline, seen, traits)
+    return cls(run, run.history(), older_formats.move_layers(baseline), seen, traits)
 
   @property
   def ancestry(self) -> Traits:
@@ -88,7 +88,7 @@ def write_model(identifier: Identifier, folder: Path) -> None:
     folder,
     config=identifier.config.flat(),
     people=identifier.people,
-    gallery_hash=identifier.hash,  # The weights' own, unless format 1 stored them.
+    gallery_hash=identifier.hash,  # The weights' own, unless an older format had them.
     calibration=dataclasses.asdict(identifier.calibration),
     probe=_probe(identifier).tolist() if identifier.config.own_parts() else None,
   )
@@ -119,10 +119,10 @@ def reading(workdir: Path) -> Iterator[tuple[Json, Variables, Requirements]]:
       )
     profile = CaptureProfile.from_json(about["profile"])
     if about["version"] == 1:
-      variables = older_formats.move_layers(variables)
       profile = dataclasses.replace(
         profile, reading=older_formats.infer_reading(workdir)
       )
+    variables = older_formats.move_layers(variables)
     shape, needs = tuple(about["input_shape"]), Needs(*about.get("needs", ()))
     yield about, jax.device_put(variables), Requirements(shape, profile, needs)
 

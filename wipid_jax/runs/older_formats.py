@@ -1,6 +1,5 @@
 """What runs of formats 1 to 3 stored, in today's terms."""
 
-import dataclasses
 from pathlib import Path
 
 import numpy as np
@@ -47,7 +46,7 @@ def infer_reading(run_folder: Path) -> Reading:
 
 
 def move_layers(variables: Variables) -> Variables:
-  """Those of format 1, with their layers where they are now."""
+  """Those of any format, with their layers where they are now."""
   moved = {move_old_layers(name): array for name, array in by_name(variables).items()}
   return traverse_util.unflatten_dict(moved, sep="/")
 
@@ -60,28 +59,20 @@ def read_calibration(
   if about["version"] >= 3:
     stored.pop("strangers", None)
     return rule.Calibration(**stored | {"rule": rule.Rule(**stored["rule"])})
-  share, calibration = config.model.statistics, rule.calibrate(gallery)
-  has_statistics = share >= 0.5 and config.model.name not in (
-    "lda",
-    "svm",
-    "wipin",
-    "dtw",
-  )
-  openness = _OPENNESS_OF_LDA if config.model.name == "lda" else float(has_statistics)
+  share, name = config.model.statistics, config.model.name
+  has_statistics = share >= 0.5 and name not in ("lda", "svm", "wipin", "dtw")
+  openness = _OPENNESS_OF_LDA if name == "lda" else float(has_statistics)
+  separation = rule.find_separation(gallery)
   with storage.opened_arrays(folder / files.IMPOSTORS) as arrays:
     if about["version"] == 1:
-      calibration = dataclasses.replace(
-        calibration, separation=_SEPARATION_OF_VERSION_1
-      )
-      openness = float(has_statistics)  # Its `lda` kept only what parts its own people.
+      # Its `lda` kept only what parts its own people.
+      separation, openness = _SEPARATION_OF_VERSION_1, float(has_statistics)
       if stored["unseen"]:
         distances = 1 - arrays["1"]
-        openness = _fit_openness(
-          distances / distances.mean() * _SEPARATION_OF_VERSION_1
-        )
+        openness = _fit_openness(distances / distances.mean() * separation)
     elif "arr_0" in arrays and not (has_statistics and share < 1):
       openness = _fit_openness(arrays["arr_0"])  # Nearly in today's scale.
-  return dataclasses.replace(calibration, openness=openness)
+  return rule.Calibration(separation, len(gallery.people), openness)
 
 
 def _fit_openness(distances: np.ndarray) -> float:

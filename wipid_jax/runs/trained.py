@@ -57,7 +57,7 @@ class RunIdentifier(Identifier):
       workdir: A new or empty folder.
     """
     found, expected = weights.weights_hash(self.variables), self.hash
-    if found != expected and self.workdir:  # Those of format 1 have other names now.
+    if found != expected and self.workdir:  # Older formats had other names.
       with model_folder.reading(self.workdir) as (_, stored, _):
         expected = weights.weights_hash(stored)
     if found != expected:

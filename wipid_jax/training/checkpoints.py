@@ -110,12 +110,14 @@ def read_newest(run_folder: Path | None) -> Stored | None:
   if not (run_folder and find_newest(run_folder)):
     return None
   ocp, folder = _import_orbax(), run_folder / CHECKPOINTS / str(find_newest(run_folder))
-  reader, is_format_1 = ocp.PyTreeCheckpointer(), (folder / "latest").exists()
+  reader, is_format_1 = ocp.PyTreeCheckpointHandler(), (folder / "latest").exists()
 
   def read(item: str) -> Any:
-    tree = reader.metadata(folder.resolve() / item).item_metadata.tree
+    tree = reader.metadata(folder.resolve() / item).tree
     on_host = jax.tree.map(lambda _: ocp.RestoreArgs(restore_type=np.ndarray), tree)
-    return reader.restore(folder.resolve() / item, restore_args=on_host)
+    return reader.restore(
+      folder.resolve() / item, args=ocp.args.PyTreeRestore(None, on_host)
+    )
 
   try:
     history = History(json.loads((folder / "history" / "metadata").read_bytes()))

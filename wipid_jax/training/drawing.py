@@ -4,6 +4,7 @@ Axes: N steps in one jitted call, B batch, T packets.
 """
 
 import functools
+import operator
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -107,7 +108,8 @@ def resample_packets(key: jax.Array, batch: Batch) -> Batch:
   drawn = jnp.sort(jax.random.randint(key, (count, length), 0, length))
 
   def redraw(array: jax.Array) -> jax.Array:
-    packets = jnp.moveaxis(array, -1, 1)[jnp.arange(count)[:, None], drawn]
+    # Under `vmap`, no device needs another's windows.
+    packets = jax.vmap(operator.getitem)(jnp.moveaxis(array, -1, 1), drawn)
     return jnp.moveaxis(packets, 1, -1)
 
   return jax.tree.map(redraw, batch)

@@ -67,21 +67,15 @@ class Feeder:
 
   def _read(self, start: np.ndarray) -> Batch:
     """With packets first in a window, as on disk. Each host reads only its share."""
-    sharding, shares = devices.by_batch(start.ndim - 1), []
-    for device, index in sharding.addressable_devices_indices_map(start.shape).items():
-      own = start[index]
-      batch = self.dataset.cut(own.ravel(), self.needs)
-      arrays = (None if a is None else np.moveaxis(a, -1, 1) for a in batch)
-      shaped = (
-        None if a is None else a.reshape(own.shape + a.shape[1:]) for a in arrays
-      )
-      shares.append(jax.device_put(Batch(*shaped), device))
+    own = np.split(start, jax.process_count(), axis=-1)[jax.process_index()]
 
-    def joined(*parts: jax.Array) -> jax.Array:
-      shape = start.shape + parts[0].shape[start.ndim :]
-      return jax.make_array_from_single_device_arrays(shape, sharding, parts)
+    def place(array: np.ndarray) -> jax.Array:
+      array = np.moveaxis(array, -1, 1)
+      shaped = array.reshape(own.shape + array.shape[1:])
+      sharding = devices.by_batch(start.ndim - 1)
+      return jax.make_array_from_process_local_data(sharding, shaped)
 
-    return jax.tree.map(joined, *shares)
+    return jax.tree.map(place, self.dataset.cut(own.ravel(), self.needs))
 
   @devices.own_placement()
   def map(

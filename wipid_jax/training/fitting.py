@@ -17,11 +17,12 @@ from wipid_jax.data.windows import find_starts
 from wipid_jax.models import Model, Variables, discriminants
 from wipid_jax.models.closed_form import ClosedForm
 from wipid_jax.models.frontends import FrontEnd
-from wipid_jax.models.model import NAMING, NAMING_SHARE
+from wipid_jax.models.model import NAMING
 from wipid_jax.training.feed import Feeder
 
 # Whitening leaves directions with under this share of the average variance small.
 _WHITENING_FLOOR = 0.1
+_SHARE_IN_DEFAULT = 0.75
 # Of the whole dataset, so that folds share a compilation.
 _PACKETS_FOR_COVARIANCE = 100_000
 
@@ -34,7 +35,8 @@ def fit_closed_form(
   if model.network:
     fitted["scaling"] = _fit_scaling(model.frontend, config, feeder, train)
   if model.closed_form:
-    fitted["statistics"] = _fit_path(model.closed_form, feeder, train, validation)
+    arrays = _fit_path(model.closed_form, feeder, train, validation)
+    fitted["statistics"] = {"closed_form": arrays}
   return fitted
 
 
@@ -42,9 +44,9 @@ def fit_naming(
   model: Model, feeder: Feeder, train: Windows, validation: Windows
 ) -> Variables:
   """The statistics that turn strangers away, unless the embedding rests on them."""
-  if model.closed_form == NAMING and model.share >= NAMING_SHARE:
+  if model.closed_form == NAMING and model.share >= _SHARE_IN_DEFAULT:
     return {}
-  return {"naming": _fit_path(NAMING, feeder, train, validation)}
+  return {"naming": {"whitened": _fit_path(NAMING, feeder, train, validation)}}
 
 
 def _fit_path(

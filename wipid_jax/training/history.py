@@ -1,13 +1,13 @@
 """The figures of each epoch of a training."""
 
-from wipid_jax.base.table import Table
+from wipid_jax.base.table import Shown, Table
 from wipid_jax.config import TrainConfig
 
 Row = dict[str, float]
 _ROWS_AT_EACH_END = 4
 
 
-class History(list[Row]):
+class History(Shown, list[Row]):
   """A dict for each epoch; none for a closed-form model.
 
   Its keys are `epoch`, the means of the step's metrics, such as `loss` and `accuracy`,
@@ -31,15 +31,10 @@ class History(list[Row]):
     since_best = len(self) - self.best["epoch"] if self and settings.patience else 0
     return len(self) >= settings.epochs or 0 < settings.patience <= since_best
 
-  def _tabulate(self) -> Table:
+  @property
+  def findings(self) -> Table:
     ends = _ROWS_AT_EACH_END
     shown = self if len(self) <= 2 * ends else [*self[:ends], *self[-ends:]]
     title = f"History: {len(shown)} of {len(self)} epochs"
     header = list(self[-1]) if self else []
     return Table("history", title, header, [[*map(row.get, header)] for row in shown])
-
-  def __repr__(self) -> str:
-    return self._tabulate().as_text()
-
-  def _repr_html_(self) -> str:
-    return self._tabulate().as_html()

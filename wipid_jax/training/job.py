@@ -210,9 +210,8 @@ class Job:
         "Without a validation part no epoch is the best. Use `config.train.keep=last` "
         "and `config.train.patience=0`, or hold out a validation part."
       )
-    assert (
-      self.needs is not None
-    )  # Finding them explains a front end that does not fit.
+    # Finding them explains a front end that does not fit.
+    assert self.needs is not None
 
 
 def start_training(

@@ -20,10 +20,8 @@ class Monitor:
     self, job: Job, folder: Path | None, history: History, progress: bool
   ) -> None:
     """Writes no file without a `folder`. The epochs in `history` are done."""
-    self._epochs, self._is_shown = (
-      job.config.train.epochs,
-      progress and devices.is_lead(),
-    )
+    self._epochs = job.config.train.epochs
+    self._is_shown = progress and devices.is_lead()
     self._bar = tqdm.tqdm(
       total=self._epochs * job.steps_per_epoch,
       initial=len(history) * job.steps_per_epoch,

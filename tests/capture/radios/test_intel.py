@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from tests.capture.samples import decode, frame_record, intel_records, random_csi
 from wipid_jax.base.errors import WipidError
 from wipid_jax.capture import IntelDecoder, Skipped
-from wipid_jax.capture.radios import intel
+from wipid_jax.capture.radios.intel import decoding as intel
 from wipid_jax.capture.radios.intel.writer import encode
 
 RECORDS = intel_records(40)

@@ -116,6 +116,7 @@ def test_a_missing_extra_is_named_before_anything_is_written(
   walkers, tmp_path, monkeypatch
 ):
   monkeypatch.setitem(sys.modules, "pywt", None)
+  jax.clear_caches()  # Another test has traced this front end.
   with pytest.raises(WipidError, match=r"pip install '.\[gait\]'"):
     wipid_jax.train(walkers, tmp_path / "run", "freesense")
   assert not (tmp_path / "run").exists()

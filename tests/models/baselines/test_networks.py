@@ -23,11 +23,11 @@ from wipid_jax.models.baselines import networks
   ],
 )
 def test_peer_takes_the_shortest_odd_window_in_bfloat16(peer, width):
-  module = peer(ModelConfig(dtype="bfloat16"))
-  x = jax.ShapeDtypeStruct((2, 17, 15), np.float32)
+  module = peer(4, ModelConfig(dtype="bfloat16"))
+  x = jax.ShapeDtypeStruct((2, 3, 5, 17), np.float32)
   init = functools.partial(module.init_with_output, train=True)
   out, variables = jax.eval_shape(init, jax.random.key(0), x)
-  assert out.shape == (2, width)
+  assert out.embedding.shape == (2, width)
   assert {leaf.dtype.name for leaf in jax.tree.leaves((out, variables))} == {"float32"}
 
 
@@ -42,7 +42,10 @@ def test_peer_takes_the_shortest_odd_window_in_bfloat16(peer, width):
   ],
 )
 def test_a_step_against_the_gradient_lowers_a_peers_loss(peer):
-  module, x = peer(), np.random.default_rng(0).normal(size=(4, 16, 4)).astype("f")
+  module, x = (
+    peer(4, ModelConfig()),
+    np.random.default_rng(0).normal(size=(4, 1, 4, 16)),
+  )
 
   @jax.jit
   def losses(key):
@@ -50,7 +53,9 @@ def test_a_step_against_the_gradient_lowers_a_peers_loss(peer):
 
     def loss(params):
       out, _ = module.apply(variables | {"params": params}, x, train=True, mutable=True)
-      return optax.softmax_cross_entropy_with_integer_labels(out, np.arange(4)).mean()
+      return optax.softmax_cross_entropy_with_integer_labels(
+        out.logits, np.arange(4)
+      ).mean()
 
     before, slope = jax.value_and_grad(loss)(variables["params"])
     rate = -0.01 / optax.tree.norm(slope)
@@ -61,8 +66,8 @@ def test_a_step_against_the_gradient_lowers_a_peers_loss(peer):
 
 
 def test_resnet_has_the_size_of_the_usual_resnet18_over_one_axis():
-  x = jax.ShapeDtypeStruct((1, 224, 3), np.float32)
-  params = shapes_of(networks.ResNet18(), x, train=False)["params"]
+  x = jax.ShapeDtypeStruct((1, 1, 3, 224), np.float32)
+  params = shapes_of(networks.ResNet18(0, ModelConfig()), x, train=False)["params"]
   # torchvision's 11,689,512, with one row of each 3 x 3 kernel and of the 7 x 7.
   square, stem, head = 10_985_472, 9_408, 513_000
   assert count(params) == 11_689_512 - square * 2 // 3 - stem * 6 // 7 - head

@@ -16,7 +16,7 @@ from wipid_jax.capture.arrays.matrices import Matrices, infer_kind
 from wipid_jax.capture.clock import BREAK_S, Clock
 from wipid_jax.capture.decoder import NotACapture, ReadOptions
 from wipid_jax.capture.packets import Capture, Tally, as_antennas
-from wipid_jax.capture.radios import intel
+from wipid_jax.capture.radios.intel import decoding as intel
 from wipid_jax.capture.radios.intel import matlab_cells
 
 _VALUES_A_PIECE = 1 << 20

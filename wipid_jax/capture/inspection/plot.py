@@ -1,6 +1,6 @@
 """Draws a capture: amplitude over time, and each subcarrier's mean and deviation."""
 
-import itertools
+import os
 from collections.abc import Mapping
 from pathlib import PurePath
 
@@ -59,15 +59,11 @@ def _overlay(surveys: Mapping[str, Survey]) -> Figure:
   rows[-1, 1].set_xlabel("Subcarrier")
   keys = [Line2D([], [], color=f"C{number}") for number in range(len(surveys))]
   paths = [PurePath(name).parts for name in surveys]
-  shared = sum(1 for _ in itertools.takewhile(_are_alike, zip(*paths, strict=False)))
+  shared = len(os.path.commonprefix(paths))  # noqa: RUF071 - These are tuples.
   own = (printable("/".join(parts[shared:] or parts)) for parts in paths)
   names = [shortened(name, 50).replace("$", r"\$") for name in own]
   figure.legend(keys, names, loc="outside upper center", ncols=3, frameon=False)
   return figure
-
-
-def _are_alike(folders: tuple[str, ...]) -> bool:
-  return len(set(folders)) == 1
 
 
 def _draw_one(survey: Survey, title: str) -> Figure:

@@ -8,6 +8,7 @@ import numpy as np
 
 from wipid_jax.base.errors import WipidError
 from wipid_jax.capture.clock import Clock
+from wipid_jax.capture.decoder import Decoder
 from wipid_jax.capture.packets import (
   ALL_ZERO,
   CUT,
@@ -93,7 +94,7 @@ def _row(microseconds: int, payload: bytes, size: int) -> _Row | str:
   )
 
 
-class NexmonDecoder:
+class NexmonDecoder(Decoder):
   """Decodes a pcap into `[P, cores of the chip, carriers]`."""
 
   def __init__(self, pcap: Pcap, chip: str | None, streams: int = 1) -> None:
@@ -104,14 +105,12 @@ class NexmonDecoder:
     self._reader: Any = None
     self._open: list[_Row] = []  # A packet whose further rows may still come.
 
-  def feed(self, chunk: bytes) -> Capture:
-    records, skipped = self._walker.split(chunk)
-    return self._capture(self._group(records, skipped), skipped)
-
-  def finish(self, chunk: bytes = b"") -> Capture:
-    records, skipped = self._walker.split(chunk, final=True)
-    packets = self._group(records, skipped)
-    return self._capture([*packets, self._open] if self._open else packets, skipped)
+  def decode(self, chunk: bytes, *, final: bool) -> Capture:
+    records, skipped = self._walker.split(chunk, final=final)
+    whole = self._group(records, skipped)
+    return self._capture(
+      [*whole, self._open] if final and self._open else whole, skipped
+    )
 
   def _group(self, records: list[bytes], skipped: Tally) -> list[list[_Row]]:
     """The packets that `records` complete."""

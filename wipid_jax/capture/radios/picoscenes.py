@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from wipid_jax.capture.packets import DAMAGED, NO_CSI
-from wipid_jax.capture.radios import atheros, feitcsi, intel
+from wipid_jax.capture.radios import atheros, feitcsi
+from wipid_jax.capture.radios.intel import decoding as intel
 from wipid_jax.capture.radios.intel.records import matrix_size
 from wipid_jax.capture.radios.record_decoder import Frame, FrameDecoder, on_antennas
 from wipid_jax.capture.radios.record_walker import holds_records

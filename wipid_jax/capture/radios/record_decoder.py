@@ -6,12 +6,12 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from wipid_jax.capture.clock import Clock
+from wipid_jax.capture.decoder import Decoder
 from wipid_jax.capture.packets import (
   ALL_ZERO,
   NO_CSI,
   OTHER_WIDTH,
   Capture,
-  Tally,
   as_antennas,
 )
 from wipid_jax.capture.radios.record_walker import RecordLayout, RecordWalker
@@ -39,7 +39,7 @@ class Format(RecordLayout, Protocol):
     """A whole record's packet, or the reason why it has none."""
 
 
-class FrameDecoder:
+class FrameDecoder(Decoder):
   """Keeps the kind of packet that is commonest in `head`, where its stream starts."""
 
   def __init__(self, format: Format, head: bytes, streams: int, preamble: int = 0):
@@ -51,13 +51,8 @@ class FrameDecoder:
     kinds = collections.Counter(f.kind for f in frames if isinstance(f, Frame))
     self._kind = max(kinds, key=kinds.__getitem__, default=None)
 
-  def feed(self, chunk: bytes) -> Capture:
-    return self._decode(*self._walker.split(chunk))
-
-  def finish(self, chunk: bytes = b"") -> Capture:
-    return self._decode(*self._walker.split(chunk, final=True))
-
-  def _decode(self, records: list[bytes], skipped: Tally) -> Capture:
+  def decode(self, chunk: bytes, *, final: bool) -> Capture:
+    records, skipped = self._walker.split(chunk, final=final)
     kept, name = [], self._format.name
     for record in records:
       frame = self._checked(self._format.frame(record))

@@ -9,8 +9,8 @@ import numpy as np
 from wipid_jax.capture import links, units
 from wipid_jax.capture.arrays import axes, matrices
 from wipid_jax.capture.clock import Clock
-from wipid_jax.capture.decoder import ReadOptions
-from wipid_jax.capture.packets import DAMAGED, NO_CSI, Capture, Tally
+from wipid_jax.capture.decoder import Decoder, ReadOptions
+from wipid_jax.capture.packets import DAMAGED, NO_CSI, Capture
 from wipid_jax.capture.radios import esp32_fields
 from wipid_jax.capture.text import cells, inference, tokens
 from wipid_jax.capture.text.schema import Schema
@@ -35,7 +35,7 @@ def recognise(head: bytes, options: ReadOptions, fewest: int) -> "TextDecoder | 
   return TextDecoder(inference.find_schema(sample, options), sample, options)
 
 
-class TextDecoder:
+class TextDecoder(Decoder):
   """Decodes rows that are written like those of `sample`."""
 
   def __init__(
@@ -68,13 +68,8 @@ class TextDecoder:
     groups = self._parse_values(self._split_rows(sample.lines))
     self._matrices = matrices.Matrices(schema.kind, [values for _, values in groups])
 
-  def feed(self, chunk: bytes) -> Capture:
-    return self._decode(*self._lines.split(chunk))
-
-  def finish(self, chunk: bytes = b"") -> Capture:
-    return self._decode(*self._lines.split(chunk, final=True))
-
-  def _decode(self, lines: list[str], skipped: Tally) -> Capture:
+  def decode(self, chunk: bytes, *, final: bool) -> Capture:
+    lines, skipped = self._lines.split(chunk, final=final)
     every_row = self._split_rows(lines)
     rows = self._keep_link(every_row)
     times, senders = self._parse_fields(rows)

@@ -24,9 +24,8 @@ def as_rows(
   """A file's `head`, or all of it rewritten if it needs that, and how to read it."""
   if _JSON_ARRAY.match(head):
     text = _read_whole(head, file)
-    with contextlib.suppress(
-      ValueError, RecursionError
-    ):  # Its lines may still be rows.
+    # If this fails, its lines may still be rows.
+    with contextlib.suppress(ValueError, RecursionError):
       text = "\n".join(map(json.dumps, json.loads(text))).encode()
     return text, options
   given = _TIME_LAST.fullmatch((options.axes or "").upper().replace(" ", ""))

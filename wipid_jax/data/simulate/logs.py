@@ -10,7 +10,7 @@ import enum
 import numpy as np
 
 from wipid_jax.base import storage
-from wipid_jax.base.errors import WipidError
+from wipid_jax.base.errors import require_at_least
 from wipid_jax.capture.radios.intel import writer
 from wipid_jax.data.simulate import channel
 
@@ -38,12 +38,9 @@ def simulate(
 
   `recordings` counts those of one person in one session, each of `packets` packets.
   """
-  sizes = {"people": people, "sessions": sessions, "recordings": recordings}
-  for name, count in (sizes | {"packets": packets}).items():
-    if count < 1:
-      raise WipidError(f"`{name}=` is {count}. Use 1 or more.")
-  if seed < 0:
-    raise WipidError(f"`seed=` is {seed}. Use 0 or more.")
+  require_at_least(1, people=people, sessions=sessions, recordings=recordings)
+  require_at_least(1, packets=packets)
+  require_at_least(0, seed=seed)
   with storage.atomic_folder(out) as folder:
     (folder / MARKER).write_text(
       f"These logs are simulated (`wipid simulate`, seed {seed}). Nobody is in them.\n"

@@ -29,17 +29,10 @@ from wipid_jax.evaluation.verdict import Verdict
 from wipid_jax.models.building import build_model
 
 # The tables and drawings that a report has only for some data.
-_PARTS = {
-  "figures",
-  "reidentification",
-  "gallery",
-  "controls",
-  "people",
-  "leads",
-  "sweep",
-}
-_PARTS |= {"by_people", "curves", "det", "confusion", "per_person", "map_by_person"}
-_PARTS |= {"map_by_session"}
+_PART = re.compile(
+  r"(figures|reidentification|gallery|controls|(by_)?people|leads|sweep|curves|det"
+  r"|confusion|per_person|map_by_(person|session))\.(csv|tex|svg)"
+)
 
 
 class Drawing(NamedTuple):
@@ -207,7 +200,7 @@ class _Page(NamedTuple):
     storage.require_unreserved(files)
     files.mkdir(0o700, parents=True, exist_ok=True)
     for stale in files.iterdir():  # An earlier report there may have had other parts.
-      if stale.stem in _PARTS and stale.suffix in (".csv", ".tex", ".svg"):
+      if _PART.fullmatch(stale.name):
         stale.unlink()
     for table in first + last + unseen:
       _write(files / f"{table.name}.csv", table.as_csv())

@@ -10,9 +10,10 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
+from wcwidth import wcswidth
 
 from wipid_jax.base.figure import Figure
-from wipid_jax.base.wording import display_width, shortened
+from wipid_jax.base.wording import shortened
 from wipid_jax.evaluation import metrics
 from wipid_jax.evaluation.closed_set import ClosedSet
 from wipid_jax.evaluation.comparison import Comparison
@@ -53,7 +54,7 @@ def labels(names: Sequence[str], longest: int = _LONGEST_LABEL) -> list[str]:
 
 def _room_for(names: Sequence[str]) -> float:
   """In inches. Matplotlib cannot measure a script that its fonts lack."""
-  return 0.2 + _LETTER_IN * max(map(display_width, "\n".join(names).split("\n")))
+  return 0.2 + _LETTER_IN * max(map(wcswidth, "\n".join(names).split("\n")))
 
 
 def _framed(width: float, height: float, *margins: float) -> Figure:

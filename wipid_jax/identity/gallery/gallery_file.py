@@ -18,6 +18,7 @@ from wipid_jax.identity.gallery.enrolment import Enrolment, Summary
 
 VERSION = 3
 NO_RUN = "standalone"  # In place of the hash of a model's weights.
+_FIELDS = {field.name for field in dataclasses.fields(Enrolment)}
 
 
 class Contents(NamedTuple):
@@ -52,16 +53,11 @@ def write(
 
 
 def _describe(enrolment: Enrolment) -> Json:
-  return {
-    "name": enrolment.name,
-    "files": enrolment.files,
-    "time": enrolment.time,
-    "summary": enrolment.summary and vars(enrolment.summary),
-    "sender": enrolment.sender,
-    "overlap": enrolment.overlap,
-    "link": enrolment.link,
-    "lengths": [len(enrolment.embeddings), len(enrolment.hashes)],
+  row: Json = vars(enrolment) | {
+    "summary": enrolment.summary and vars(enrolment.summary)
   }
+  lengths = [len(row.pop("embeddings")), len(row.pop("hashes"))]
+  return row | {"lengths": lengths}
 
 
 def read(path: storage.PathLike) -> Contents:
@@ -86,20 +82,11 @@ def _read(about: Json, embeddings: np.ndarray, hashes: np.ndarray) -> Contents:
   width, enrolments = embeddings.shape[1], []
   for row in about["enrolments"]:
     windows, *_, hash_count = row["lengths"]  # Format 2 has a third between them.
-    summary = row["summary"]
-    enrolments.append(
-      Enrolment(
-        row["name"],
-        embeddings[:windows],
-        tuple(row["files"]),
-        row["time"],
-        hashes[:hash_count],
-        summary and Summary(summary["windows"], summary["spread"]),
-        row.get("sender"),
-        row.get("overlap", 1),
-        tuple(row.get("link", ())),
-      )
-    )
+    own: Json = {"embeddings": embeddings[:windows], "hashes": hashes[:hash_count]}
+    own |= {name: tuple(row.get(name, ())) for name in ("files", "link")}
+    if summary := row["summary"]:
+      row["summary"] = Summary(summary["windows"], summary["spread"])
+    enrolments.append(Enrolment(**{k: v for k, v in row.items() if k in _FIELDS} | own))
     embeddings, hashes = embeddings[windows:], hashes[hash_count:]
   return Contents(about["model"], width, tuple(enrolments), about.get("setup"))
 

@@ -3,7 +3,8 @@
 import struct
 import time
 
-from wipid_jax.capture.radios import atheros, intel
+from wipid_jax.capture.radios import atheros
+from wipid_jax.capture.radios.intel import decoding as intel
 from wipid_jax.capture.radios.intel.records import CSI_CODE, FRAME_CODE
 
 _NEXMON_MAGIC, NEXMON_PORT, _BARE_IP = b"\x11\x11", 5500, 101

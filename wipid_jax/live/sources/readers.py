@@ -109,9 +109,8 @@ class LogSource:
       time.sleep(_FILE_POLL_S)
 
   def _open(self) -> io.FileIO | None:
-    if (
-      self._file is None and self._path.is_file()
-    ):  # Opening a pipe could wait for ever.
+    # Opening a pipe could wait for ever.
+    if self._file is None and self._path.is_file():
       with contextlib.suppress(FileNotFoundError):
         self._file = io.FileIO(self._path)
     return self._file

@@ -35,7 +35,7 @@ class FollowedSender:
     self.refusal: str | None = None
     self.had_window = False
     self.notes: tuple[str, ...] = ()
-    self._steady, self._visit = Steady[Presence](), Visit()
+    self._steady, self._visit = Steady(), Visit()
     self._judged: Window | None = None
     self._recent = collections.deque[Window]()  # Since the shown verdict began.
     self._counts: collections.deque[tuple[float, int]] = collections.deque()

@@ -1,15 +1,12 @@
 """Turns each window's answer into one that does not flicker."""
 
 import statistics
-from collections.abc import Hashable
-from typing import Generic, TypeVar
 
 from wipid_jax.identity.visit import STEPS_PER_WINDOW
+from wipid_jax.live.tracking.events import Presence
 
-Shown = TypeVar("Shown", bound=Hashable)
 
-
-class Steady(Generic[Shown]):
+class Steady:
   """Shows the first verdict at once, and changes only on two grounds.
 
   Four windows in a row agree on another. The first that holds only a newcomer ends
@@ -20,10 +17,10 @@ class Steady(Generic[Shown]):
   """
 
   def __init__(self) -> None:
-    self.shown: Shown | None = None
-    self._dissent: list[tuple[int, Shown]] = []  # Since it was last backed.
+    self.shown: Presence | None = None
+    self._dissent: list[tuple[int, Presence]] = []  # Since it was last backed.
 
-  def update(self, step: int, verdict: Shown) -> Shown:
+  def update(self, step: int, verdict: Presence) -> Presence:
     """The verdict to show, now that the window at `step` gave `verdict`."""
     self._dissent.append((step, verdict))
     agreeing_from = step

@@ -32,9 +32,8 @@ _GATHER_S = 0.004  # Decoding packets one by one would take much of a core.
 _REPEAT_S = 10.0
 _PREVIEW = 200
 _SHORTEST_SILENCE_S = 3.0
-_BUFFERED_PACKETS = (
-  60  # `log_to_file` writes 4 KB at a time, which is up to 43 packets.
-)
+# `log_to_file` writes 4 KB at a time, which is up to 43 packets.
+_BUFFERED_PACKETS = 60
 _RECENT_DECISIONS, _RECENT_NOTICES = 48, 3
 
 
@@ -65,11 +64,8 @@ class Tracker:
     self._senders = Senders(watched.reading)
     self.page_requests = PageRequests(watched, self._note_change)
     self._entries = watched.gallery.entries
-    self._given_silence_s, self._every_window, self._clock = (
-      silence_s,
-      every_window,
-      clock,
-    )
+    self._given_silence_s, self._every_window = silence_s, every_window
+    self._clock = clock
     self._sender: FollowedSender | None = None
     self._no_signal = Pause(State.NO_SIGNAL, "Waiting for packets.")
     self._recent = collections.deque[Decision](maxlen=_RECENT_DECISIONS)

@@ -69,7 +69,7 @@ class WatchedGallery:
 
     def add(gallery: Gallery) -> Gallery:
       changed = enrolling.add_captures(
-        gallery, name, {label: capture}, run=self._run, reading=self.reading
+        gallery, name, {label: capture}, self._run, None, self.reading
       )
       added.extend(changed.enrolments[len(gallery.enrolments) :])
       return changed

@@ -1,15 +1,1 @@
 """Intel 5300 logs, as the Linux 802.11n CSI Tool writes and streams them."""
-
-from wipid_jax.capture.radios.intel.decoding import (
-  ANTENNAS,
-  NAME,
-  SUBCARRIERS,
-  IntelDecoder,
-  holds_only_frames,
-  recognises,
-  scale,
-  split_records,
-  unpack_matrices,
-  usable,
-  with_length,
-)

@@ -1,11 +1,13 @@
 """Unpacks an Intel 5300's records, and scales their CSI."""
 
 import functools
+import itertools
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from wipid_jax.capture.clock import Clock
+from wipid_jax.capture.decoder import Decoder
 from wipid_jax.capture.packets import ALL_ZERO, Capture, Tally
 from wipid_jax.capture.radios.intel.records import (
   FRAME_CODE,
@@ -26,15 +28,9 @@ _ASSUMED_NOISE_DBM = -92
 _STREAM_FACTOR = np.array([np.nan, 1, 2, 10**0.45])
 # By the number of receive chains, and then two bits for the port of each: which ports
 # are in use, and whether each chain has one to itself.
-_PORTS = np.array(
-  [
-    [
-      port in [w >> 2 * chain & 3 for chain in range(w >> 6)]
-      for port in range(ANTENNAS)
-    ]
-    for w in range(256)
-  ]
-)
+_PORT_OF_CHAIN = np.arange(256)[:, None] >> np.arange(0, 6, 2) & 3
+_IS_CHAIN = np.arange(3) < np.arange(256)[:, None] >> 6
+_PORTS = np.stack([(_IS_CHAIN & (n == _PORT_OF_CHAIN)).any(1) for n in range(3)], 1)
 _PLACED = _PORTS.sum(axis=1) == np.arange(256) >> 6
 _POWER = 10 ** (np.arange(256) / 10)  # By decibels.
 _NOISE_DBM = np.arange(256).astype(np.int8)  # By the byte that holds it.
@@ -65,20 +61,14 @@ def with_length(datagram: bytes) -> bytes:
 def split_records(chunks: Iterable[bytes]) -> Iterator[tuple[float, bytes]]:
   """Each whole CSI record of a log, length included, with its time in seconds."""
   framer, clock = Framer(), Clock()
-
-  def timed(records: Records) -> Iterator[tuple[float, bytes]]:
+  for chunk in itertools.chain(chunks, [b""]):
+    records, _ = framer.split(chunk, final=not chunk)
     for i, time in enumerate(clock.seconds(records.headers["timestamp"]).tolist()):
-      yield (
-        time,
-        with_length(bytes(records.buffer[records.starts[i] + 2 : records.ends[i]])),
-      )
-
-  for chunk in chunks:
-    yield from timed(framer.split(chunk)[0])
-  yield from timed(framer.split(b"", final=True)[0])
+      body = records.buffer[records.starts[i] + 2 : records.ends[i]]
+      yield time, with_length(bytes(body))
 
 
-class IntelDecoder:
+class IntelDecoder(Decoder):
   """Decodes a log or stream into scaled CSI, `[P, 3, 30]`, with ports as antennas.
 
   `live` releases each record as soon as it is complete; see `Framer`.
@@ -89,13 +79,8 @@ class IntelDecoder:
     self._framer = Framer(live=live)
     self._clock = Clock()
 
-  def feed(self, chunk: bytes) -> Capture:
-    return self._decode(*self._framer.split(chunk))
-
-  def finish(self, chunk: bytes = b"") -> Capture:
-    return self._decode(*self._framer.split(chunk, final=True))
-
-  def _decode(self, records: Records, skipped: Tally) -> Capture:
+  def decode(self, chunk: bytes, *, final: bool) -> Capture:
+    records, skipped = self._framer.split(chunk, final=final)
     records = records.where(usable(records.headers, skipped))
     if not len(records):
       return Capture.empty(

@@ -7,7 +7,7 @@ import numpy as np
 from wipid_jax.base.errors import WipidError
 from wipid_jax.capture.clock import Clock
 from wipid_jax.capture.packets import Capture, Tally
-from wipid_jax.capture.radios import intel
+from wipid_jax.capture.radios.intel import decoding as intel
 from wipid_jax.capture.radios.intel.records import HEADER
 
 
