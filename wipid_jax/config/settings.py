@@ -320,6 +320,8 @@ class Config:
     """A copy with some settings changed, as in `{"train.epochs": 5}`."""
     sections = self.sections()
     for key, value in settings.items():
+      if key == "calibration.folds":  # Runs of formats 1 to 3 store it.
+        continue
       if key not in ABOUT:
         raise WipidError(
           f"There is no setting config.{key}. `wipid train --help` lists them."

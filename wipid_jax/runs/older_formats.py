@@ -22,10 +22,7 @@ _OPENNESS_OF_LDA = 0.55
 
 def read_config(document: Json) -> Config:
   """From a `run.json` or a `model.json` of any format."""
-  settings, version = document["config"], document["version"]
-  config = Config().updated(
-    {k: v for k, v in settings.items() if k != "calibration.folds"}
-  )
+  config, version = Config().updated(document["config"]), document["version"]
   if version == 1 and config.model.name != "wipid":
     config = config.updated({"model.head": "linear"})  # Only WiPID had a choice.
   # A training that inherits these may be of other people, or have no validation part.

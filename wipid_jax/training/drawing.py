@@ -55,8 +55,11 @@ def batches(
   job = Job.plan(dataset, config, split, seed)
   key_data = np.array([0, seed], np.uint32)  # As `jax.random.key(seed)` has it.
   resample, steps = job.config.augment.resample, job.steps_per_epoch
+  labels = None
   for epoch in range(job.config.train.epochs):
     for step, draws in enumerate(divide_epoch(job, epoch, steps), epoch * steps):
+      # Several CPU devices deadlock if the host runs too far ahead of them.
+      jax.block_until_ready(labels)
       with devices.own_placement():
         batch, labels = _cut_first(resample, job.feeder.feed, draws, key_data, step)
       yield batch if any(job.needs) else batch.amplitude, labels
