@@ -19,7 +19,7 @@ test-slow: $(VENV)/.installed-dev
 NEWEST_PYTHON ?= python3.13
 test-newest:
 	$(NEWEST_PYTHON) -m venv $(VENV)-newest
-	$(VENV)-newest/bin/pip install --quiet --upgrade --upgrade-strategy=eager --editable . pytest pytest-xdist tensorboard
+	$(VENV)-newest/bin/pip install --quiet --upgrade --upgrade-strategy=eager --editable . 'jax!=0.12.2' pytest pytest-xdist tensorboard
 	$(VENV)-newest/bin/pytest --numprocesses=2 --dist=loadfile \
 	  tests/test_library.py tests/training/test_resume.py tests/training/test_preemption.py \
 	  tests/identity/test_commands.py tests/released

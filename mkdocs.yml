@@ -50,6 +50,7 @@ nav:
       - network.md
       - recipes.md
       - training.md
+      - accelerators.md
       - scores.md
       - batch-output.md
       - export.md

@@ -2,14 +2,16 @@
 
 import ctypes
 import os
+import shutil
 import sys
 from unittest import mock
 
+import jax
 import numpy as np
 import pytest
 
 import wipid_jax
-from tests.runs import finish, python
+from tests.runs import finish, python, tiny_training
 from tools import accelerator
 from wipid_jax.cli import runtime
 
@@ -109,3 +111,35 @@ def test_a_part_that_fails_or_hangs_costs_no_result(tmp_path):
     *("## Hangs", "so far", mock.ANY),
     *("## Works", "after"),
   ]
+
+
+def test_an_unused_nvidia_card_is_pointed_out(tiny_run, tmp_path):
+  (tmp_path / "nvidia-smi").touch(0o700)
+  command = "-m", "wipid_jax", "embed", f"--workdir={tiny_run}", "--out=o.txt", "."
+  environment = os.environ | {"PATH": str(tmp_path), "JAX_PLATFORMS": ""}
+  [(_, _, err)] = finish(python(*command, env=environment))
+  assert "Devices: 1 x cpu\nWarning: JAX does not see the NVIDIA card" in err
+
+
+@pytest.mark.parametrize("step", ["jax.device_put", "wipid_jax.base.devices.place"])
+def test_a_full_device_is_not_blamed_on_a_file(
+  wipid, toy_data, tiny_run, tmp_path, monkeypatch, step
+):
+  def exhausted(*_):
+    raise jax.errors.JaxRuntimeError("RESOURCE_EXHAUSTED: Out of memory")
+
+  shutil.copytree(tiny_run, tmp_path / "run")
+  if step.endswith("place"):  # It resumes, where the other case loads.
+    shutil.rmtree(tmp_path / "run" / "model")
+  monkeypatch.setattr(step, exhausted)
+  refusal = wipid(*tiny_training(toy_data, tmp_path / "run")).refusal
+  assert "a smaller batch" in refusal and "damaged" not in refusal
+
+
+@pytest.mark.parametrize("flag", ["--workdir=gs://bucket/run", "--data=s3://bucket/d"])
+def test_an_address_is_refused_and_makes_no_folder(
+  wipid, toy_data, tmp_path, monkeypatch, flag
+):
+  monkeypatch.chdir(tmp_path)
+  assert "is an address" in wipid(*tiny_training(toy_data, "run"), flag).refusal
+  assert not list(tmp_path.iterdir())

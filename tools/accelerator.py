@@ -27,6 +27,7 @@ PARTS = (
   ("Values against the CPU", "check_values", 4),
   ("float32", "benchmark --nocompile --rounds=3", 3),
   ("bfloat16", "benchmark --nocompile --rounds=3 --dtype=bfloat16", 3),
+  ("embed of Intel logs", "benchmark_embed --recipe=paper --logs --windows=8192", 2),
   ("The paper's 80 epochs, on simulated data", "benchmark_commands --parts=paper", 5),
   ("bfloat16 against torch.compile", "benchmark --rounds=3 --dtype=bfloat16", 2),
 )

@@ -99,7 +99,7 @@ def show_live(matcher, embeddings):
   """The name that `live` shows after each window of `[N, D]`; empty for none."""
   visit, steady = Visit(), Steady()
   for step, embedding in enumerate(embeddings):
-    centroid = visit.add(matcher, embedding)
+    _, centroid = visit.add(matcher, embedding)
     yield steady.update(
       step, "" if centroid is None else matcher.gallery.names[centroid]
     )

@@ -83,7 +83,7 @@ def test_a_short_fault_is_named_and_changes_no_score(identifier, piece, fault):
   faulty = concatenate([piece, dataclasses.replace(part, **changed[fault])])
   found, clean = identifier.identify(faulty), identifier.identify(piece)
   assert (found.person, found.score) == (clean.person, pytest.approx(clean.score))
-  assert found.caveat.startswith("Passed over 3 of its 20 windows")
+  assert found.caveat.startswith("Used 17 windows, and left out 3 windows")
 
 
 def test_no_windows_have_no_embeddings(identifier, piece):

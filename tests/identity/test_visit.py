@@ -14,7 +14,7 @@ NOISY = dataclasses.replace(PLAIN, rule=Rule(limit=0.5, window_noise=0.4))
 
 def named(embeddings):
   visit, judge = Visit(), matcher(calibration=NOISY)
-  return [visit.add(judge, embedding) == 0 for embedding in embeddings]
+  return [visit.add(judge, embedding)[1] == 0 for embedding in embeddings]
 
 
 def at_reaches(reaches):

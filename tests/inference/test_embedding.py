@@ -11,7 +11,7 @@ import wipid_jax
 from tests import pages
 from tests.runs import WINDOW
 from wipid_jax.capture.radios.intel.writer import encode
-from wipid_jax.inference import sources
+from wipid_jax.inference import embedding
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +26,7 @@ def dataset(simulated_data):
 
 @pytest.fixture
 def small_blocks(monkeypatch):
-  monkeypatch.setattr(sources, "BLOCK_VALUES", 70 * 90 * WINDOW)
+  monkeypatch.setattr(embedding, "BLOCK_VALUES", 70 * 90 * WINDOW)
 
 
 def assert_outputs_of(found, identifier, windows):
@@ -86,7 +86,7 @@ def test_a_folder_is_searched_and_a_bad_file_costs_no_other(
 
   short = new_log(2, packets=10)
   done = wipid("embed", run, f"--out={out}", tmp_path)
-  assert f"{short} is too short" in done.refusal and "notes" not in done.err
+  assert f"{short} is too short" in done.refusal and "1 file with no CSI" in done.err
   with out.open() as file:
     rows = list(csv.DictReader(file))
   assert [row["path"] for row in rows] == [str(logs[0])] * 4 + [str(logs[1])] * 2
@@ -139,5 +139,5 @@ def test_a_stack_unlike_the_models_data_is_refused(
   np.save(tmp_path / "scaled.npy", windows - windows.mean())
   run = f"--workdir={linear_run}"
   refusal = wipid("embed", run, f"--out={tmp_path / 'out.npz'}", tmp_path).refusal
-  assert "at 10 packets/s" in refusal and "negative values" in refusal
+  assert "at 10 packets/s" in refusal and "signed values" in refusal
   assert "not one capture" in wipid("predict", run, dataset.path).refusal

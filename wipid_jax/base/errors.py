@@ -10,3 +10,8 @@ def require_at_least(lowest: int, **arguments: int | None) -> None:
   for name, value in arguments.items():
     if value is not None and value < lowest:
       raise WipidError(f"`{name}=` is {value}. Use {lowest} or more.")
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+  """On the host or on a device. Neither is the fault of a file that was being read."""
+  return isinstance(error, MemoryError) or "RESOURCE_EXHAUSTED" in str(error)

@@ -6,6 +6,7 @@ Whatever is stored here can identify people, so none of it is open to other user
 import contextlib
 import json
 import os
+import re
 import secrets
 import shutil
 import zipfile
@@ -16,7 +17,7 @@ from typing import IO, Any
 import filelock
 import numpy as np
 
-from wipid_jax.base.errors import WipidError
+from wipid_jax.base.errors import WipidError, is_out_of_memory
 
 PathLike = str | os.PathLike[str]
 Json = dict[str, Any]  # An object that is stored or printed as JSON.
@@ -32,6 +33,11 @@ _RESERVED = {
 
 def as_path(path: PathLike) -> Path:
   """Every path from a user passes here, since shells leave a ~ that follows =."""
+  if re.match(r"[a-z][a-z\d+.-]+:[/\\]", os.fspath(path), re.IGNORECASE):
+    raise WipidError(
+      f"{path} is an address, and only paths on this computer work. Mount the bucket "
+      "or server as a folder, or copy the files."
+    )
   found = Path(os.path.expanduser(path))  # noqa: PTH111 - Path's refuses ~$a.csv.
   # Path drops the dot of ./~, and a second call would then take it for the home.
   return found.absolute() if str(found).startswith("~") else found
@@ -134,15 +140,15 @@ def write_arrays(path: Path, parts: Iterable[Json], whole: Json) -> None:
     np.savez(file, **whole)
     with zipfile.ZipFile(file, "a") as archive:
       for name, own in sizes.items():
-        like = np.concatenate(
-          [empty for _, empty in own]
-        )  # Text gets the longest type.
+        # Text gets the longest of its parts' types.
+        like = np.concatenate([empty for _, empty in own])
         header = np.lib.format.header_data_from_array_1_0(like)
         header["shape"] = (sum(count for count, _ in own), *like.shape[1:])
         member = archive.open(f"{name}.npy", "w", force_zip64=True)
         with member, (scratch / name).open("rb") as spool:
           np.lib.format.write_array_header_1_0(member, header)
-          member.writelines(np.load(spool).astype(like.dtype).tobytes() for _ in own)
+          for _ in own:
+            member.write(np.ascontiguousarray(np.load(spool), like.dtype).data)
 
 
 def require_unreserved(path: PathLike, *, gallery: bool = False) -> None:
@@ -233,9 +239,10 @@ def damage_reported(path: PathLike) -> Iterator[None]:
   """Turns whatever goes wrong while the block decodes `path` into a message."""
   try:
     yield
-  except (WipidError, FileNotFoundError, PermissionError):
-    raise
   except Exception as error:  # zipfile and NumPy raise a dozen kinds on a flipped bit.
+    is_told = isinstance(error, WipidError | FileNotFoundError | PermissionError)
+    if is_told or is_out_of_memory(error):
+      raise
     raise WipidError(
       f"{path} is damaged ({error!r}). Restore it from a copy."
     ) from None

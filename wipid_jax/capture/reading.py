@@ -3,9 +3,11 @@
 import dataclasses
 import io
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from wipid_jax.base.errors import WipidError
 from wipid_jax.base.prefetch import read_ahead
@@ -36,7 +38,23 @@ def read_capture(path: PathLike, **options: Any) -> Capture:
     NotACapture: The file is something else altogether.
     WipidError: It gives no packet, or needs an option.
   """
-  return concatenate(stream_capture(path, ReadOptions(**options)))
+  return gather(stream_capture(path, ReadOptions(**options)))
+
+
+def gather(pieces: Iterable[Capture]) -> Capture:
+  """As `concatenate`. The values grow in place, so a long log is never held twice."""
+  amplitude, csi, blanks = bytearray(), bytearray(), []
+  for piece in pieces:
+    amplitude += piece.amplitude.ravel().data
+    csi += b"" if piece.csi is None else piece.csi.ravel().data
+    blank = np.empty((len(piece), 0, 0))
+    blanks.append(dataclasses.replace(piece, amplitude=blank, csi=None))
+  shape = -1, piece.antennas, piece.subcarriers
+  return dataclasses.replace(
+    concatenate(blanks),
+    amplitude=np.frombuffer(amplitude, np.float32).reshape(shape),
+    csi=np.frombuffer(csi, np.complex64).reshape(shape) if csi else None,
+  )
 
 
 def stream_capture(

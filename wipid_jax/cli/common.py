@@ -39,6 +39,15 @@ def complain(error: Exception | str) -> None:
   print(f"wipid: {as_flags(str(error))}", file=sys.stderr)
 
 
+def report(notes: list[str], refusals: list[str]) -> int:
+  """Prints what became of some files, and gives the exit status."""
+  for text in notes:
+    note(text)
+  for refusal in refusals:
+    complain(refusal)
+  return 1 if refusals else 0
+
+
 def define_reading(values: Flags) -> None:
   """Adds the fields of `ReadOptions`."""
   values.add_text(

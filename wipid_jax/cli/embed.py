@@ -3,11 +3,13 @@
 Usage: wipid embed --workdir=RUN --out=OUT.npz|OUT.csv FILE|FOLDER...
 
 A file is a capture, or a stack of windows in a .npy or .npz. A folder is a dataset, or
-is searched for such files.
+is searched for such files. With --coordinator, each host takes a share of the files,
+and writes its own output: OUT-0.npz, OUT-1.npz and so on.
 """
 
+from wipid_jax.base.storage import as_path
 from wipid_jax.base.wording import counted, printable
-from wipid_jax.cli import common
+from wipid_jax.cli import common, runtime
 from wipid_jax.cli.flags import Flags
 
 
@@ -18,21 +20,40 @@ def define(values: Flags) -> None:
     "The file to write. It must be new, and its name must end in .npz or .csv.",
     required=True,
   )
+  about = (
+    "The number of windows in a batch, on each device. By default it suits the device."
+  )
+  values.add_integer("batch_size", about, None, 1)
   common.define_reading(values)
+  runtime.define(values)
 
 
 def run(values: Flags, paths: list[str]) -> int:
   identifier = common.load_run(values)
+  import jax
+
+  from wipid_jax.base import devices
   from wipid_jax.inference.embedding import embed
 
-  options = common.reading(values)
-  written = embed(identifier, paths, values.out, options=options, progress=True)
-  for note in written.notes:
-    common.note(note)
-  for refusal in written.refusals:
-    common.complain(refusal)
-  print(
-    f"Wrote {printable(values.out)}: {counted(written.windows, 'window')}, at "
-    f"{written.windows / written.seconds:,.0f} a second."
-  )
-  return 1 if written.refusals else 0
+  out, share = as_path(values.out), (jax.process_index(), jax.process_count())
+  out = out.with_stem(f"{out.stem}-{share[0]}") if share[1] > 1 else out
+  try:
+    written = embed(
+      identifier,
+      paths,
+      out,
+      options=common.reading(values),
+      batch_size=values.batch_size,
+      share=share,
+      progress=True,
+    )
+  finally:
+    devices.wait_for_all()  # The others would be stopped if the coordinator left.
+  status = common.report(written.notes, written.refusals)
+  if written.windows:
+    windows, rate = (
+      counted(written.windows, "window"),
+      written.windows / written.seconds,
+    )
+    print(f"Wrote {printable(str(out))}: {windows}, at {rate:,.0f} a second.")
+  return status

@@ -18,7 +18,7 @@ from types import ModuleType
 
 from absl import flags
 
-from wipid_jax.base.errors import WipidError
+from wipid_jax.base.errors import WipidError, is_out_of_memory
 from wipid_jax.base.version import __version__
 from wipid_jax.cli.flags import Flags
 
@@ -127,9 +127,13 @@ def run(arguments: list[str]) -> int:
     return _run_command(name, importlib.import_module(f"wipid_jax.cli.{name}"), rest)
   except WipidError as error:
     return _complain(str(error))
-  except MemoryError:
-    return _complain("Out of memory. Close other programs, or use less data.")
   except Exception as error:
+    if is_out_of_memory(error):
+      return _complain(
+        "Out of memory. Close other programs, or use a smaller batch: --batch_size for "
+        "embed, and --config.train.batch_size for training, with --resume_from to keep "
+        "what is done."
+      )
     # Orbax reports a full disk as a ValueError that quotes the system.
     if os.strerror(errno.ENOSPC) in str(error):
       return _complain("The disk is full. Free some space.")

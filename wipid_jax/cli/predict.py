@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING
 
 from wipid_jax.base.errors import WipidError
 from wipid_jax.base.wording import counted, printable
-from wipid_jax.capture import CaptureFile, NotACapture
+from wipid_jax.capture import CaptureFile
 from wipid_jax.cli import common
 from wipid_jax.cli.flags import Flags
 from wipid_jax.identity.gallery.gallery import Gallery
-from wipid_jax.ingest.labels import expand_folders
+from wipid_jax.ingest.labels import Files
 
 if TYPE_CHECKING:
   from wipid_jax.identity.identifier import Identifier
@@ -56,8 +56,8 @@ def run(values: Flags, paths: list[str]) -> int:
     raise WipidError("--closed_set and --timeline cannot check a --claim. Use one.")
   if values.plot and not values.timeline:
     raise WipidError("--plot draws a timeline. Add --timeline.")
-  files = expand_folders(paths)
-  if values.plot and len(files) > 1:
+  files = Files(paths)
+  if values.plot and len(files.paths) > 1:
     raise WipidError("--plot draws one capture's timeline. Give one file.")
   if values.plot:
     common.plot_format(values.plot)
@@ -70,9 +70,10 @@ def run(values: Flags, paths: list[str]) -> int:
 
   reading = find_reading(identifier, gallery, common.reading(values))
   claim = None if values.claim is None else gallery.entries[gallery.index(values.claim)]
-  status, answered, anyone = 0, False, values.timeline
-  for path, was_named in files.items():
-    try:
+  refusals: list[str] = []
+  answered, anyone = False, values.timeline
+  for path in files.paths:
+    with files.reporting(path, refusals.append):
       pieces = common.open_capture(path, reading)
       if values.timeline:
         _print_timeline(values, path, pieces, identifier, matcher)
@@ -81,10 +82,7 @@ def run(values: Flags, paths: list[str]) -> int:
         _print_answer(values, path, answer, claim, matcher)
         anyone |= answer.person is not None or answer.empty
       answered = True
-    except WipidError as error:
-      if was_named or not isinstance(error, NotACapture):
-        common.complain(error)
-        status = 1
+  status = common.report(files.notes, refusals)
   if matcher.caveat and answered:
     common.note(matcher.caveat)
   elif not (anyone or claim) and answered:
@@ -125,14 +123,16 @@ def _print_timeline(
 ) -> None:
   from wipid_jax.live.tracking.timeline import timeline
 
-  stays = timeline(model, matcher, pieces, path)
+  stays, account = timeline(model, matcher, pieces, path)
   for stay in stays:
     state, person = stay.presence
     start, end = round(stay.start, 3), round(stay.end, 3)
     row: dict[str, object] = {"path": path, "person": person, "state": state}
     row |= {"start_s": start, "end_s": end, "caveat": matcher.caveat}
+    row["account"] = account.to_json()
     line = printable(f"{path}: {start:7.1f} to {end:7.1f} s  {person or state}")
     print(json.dumps(row) if values.json else line)
+  account.tell()
   if values.plot:
     from wipid_jax.live.tracking import timeline_plot
 

@@ -3,13 +3,16 @@
 import contextlib
 import ipaddress
 import os
+import shutil
 import signal
 import socket
+import sys
 from typing import Any
 
 import platformdirs
 
 from wipid_jax.base.errors import WipidError
+from wipid_jax.base.memory import tune_memory
 from wipid_jax.cli.flags import Flags
 
 _HOW_TO_JOIN = "Give --coordinator=HOST:PORT, --processes and --process_id together."
@@ -20,7 +23,7 @@ def define(values: Flags) -> None:
   values.add_text(
     "coordinator",
     "To use several hosts, the HOST:PORT of process 0. On Slurm and Cloud TPU, give "
-    "auto.",
+    "auto, which listens on all of that host's interfaces.",
   )
   values.add_integer(
     "processes", "With --coordinator, how many processes take part.", None, 1
@@ -40,19 +43,30 @@ def start(values: Flags | None = None, *, on_cpu: bool = False) -> None:
     values: With the flags of `define`, if the command has them.
     on_cpu: Whether to leave any accelerator alone. A TPU serves only one process.
   """
+  tune_memory()
   import jax
 
   if on_cpu:
     jax.config.update("jax_platforms", "cpu")
-  if (
-    values is not None
-    and "coordinator" in values
-    and not jax.distributed.is_initialized()
-  ):
-    _join(values.coordinator, values.processes, values.process_id)
+  if values is not None and "coordinator" in values:
+    if not jax.distributed.is_initialized():
+      _join(values.coordinator, values.processes, values.process_id)
+    _name_devices()
   is_caching = jax.config.values["jax_enable_compilation_cache"]
   if is_caching and jax.config.values["jax_compilation_cache_dir"] is None:
     _keep_compiled_programs()
+
+
+def _name_devices() -> None:
+  import jax
+
+  own, hosts = jax.local_devices(), jax.process_count()
+  line = f"Devices: {len(own)} x {own[0].device_kind}"
+  print(line + f", on each of {hosts} hosts" * (hosts > 1), file=sys.stderr)
+  is_by_choice = jax.config.values["jax_platforms"]
+  if own[0].platform == "cpu" and shutil.which("nvidia-smi") and not is_by_choice:
+    advice = "To use it, run this in the checkout: pip install '.[cuda]'"
+    print(f"Warning: JAX does not see the NVIDIA card. {advice}", file=sys.stderr)
 
 
 def _keep_compiled_programs() -> None:

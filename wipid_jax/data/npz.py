@@ -76,7 +76,7 @@ def unpack_windows(
   count, length = values.shape[:2]
   seconds = _times(time, (count, length))
   table = {
-    name: _column(name, column, count)
+    name: read_column(name, column, count)
     for name, column in columns.items()
     if column is not None
   }
@@ -121,7 +121,7 @@ def _times(time: ArrayLike | None, shape: tuple[int, int]) -> np.ndarray:
   return seconds
 
 
-def _column(name: str, values: ArrayLike, count: int) -> list[Any]:
+def read_column(name: str, values: ArrayLike, count: int) -> list[Any]:
   column = np.asarray(values)
   if column.shape != (count,):
     raise WipidError(
@@ -130,7 +130,10 @@ def _column(name: str, values: ArrayLike, count: int) -> list[Any]:
     )
   if name in _NUMBERS:
     return [_NUMBERS[name](value) or None for value in column.tolist()]
-  return [v.decode() if isinstance(v, bytes) else str(v) for v in column.tolist()]
+  return [
+    v.decode(errors="replace") if isinstance(v, bytes) else str(v)
+    for v in column.tolist()
+  ]
 
 
 def _check_window(index: int, window: np.ndarray, row: Json, is_labelled: bool) -> None:

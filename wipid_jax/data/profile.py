@@ -79,22 +79,24 @@ class CaptureProfile:
     """With what some windows `[N, A, S, T]` show of the values."""
     return dataclasses.replace(self, values=_kind_of(windows), level=_level(windows))
 
-  def check_capture(self, capture: Capture, name: object) -> None:
+  def check_capture(self, capture: Capture, name: object, *, any_rate: bool) -> None:
     """As `check`, for the packets that `capture_windows` uses."""
     bandwidth = commonest_bandwidth(capture.bandwidth)
-    rate = self.measure_rate(
-      capture.time[capture.bandwidth == bandwidth][:: self.reading.step]
-    )
+    time = capture.time[capture.bandwidth == bandwidth][:: self.reading.step]
+    rate = None if any_rate else self.measure_rate(time)
     bandwidths = (bandwidth,) if bandwidth else ()
     self.check(CaptureProfile(capture.radio or None, bandwidths, rate, rate), name)
     if capture.radio and self.level:
-      level = _level(capture.amplitude[:: len(capture) // 1000 + 1])
+      level = _level(capture.amplitude[:: len(capture) // 50 + 1])
       if not 1 / _LEVEL_TOLERANCE < level / self.level < _LEVEL_TOLERANCE:
         raise _unlike_arrays(name, f"values of about {self.level:.2g}, not {level:.2g}")
 
-  def has_rate_of(self, time: np.ndarray) -> bool:
-    """Whether packets at these seconds, `[T]`, come at a rate that the model knows."""
-    return self._knows_rate(self.measure_rate(time))
+  def have_known_rate(self, times: np.ndarray) -> np.ndarray:
+    """For windows' seconds `[N, T]`, whether the model knows their rate, `[N]`."""
+    if self.reading.median_rates:
+      return np.array([self._knows_rate(self.measure_rate(t)) for t in times], bool)
+    spans, steps = times[:, -1].tolist(), times.shape[1] - 1  # A window has no gap.
+    return np.array([self._knows_rate(span and steps / span) for span in spans], bool)
 
   def measure_rate(self, time: np.ndarray) -> float | None:
     """The mean rate at these seconds, unless a stored median rate is all that fits."""
@@ -104,7 +106,8 @@ class CaptureProfile:
     return rate
 
   def _knows_rate(self, rate: float | None) -> bool:
-    return not self._difference(CaptureProfile(None, (), rate, rate))
+    lowest, highest = self._rates() or (0, np.inf)
+    return not rate or lowest / RATE_TOLERANCE <= rate <= highest * RATE_TOLERANCE
 
   def check_clocks(
     self, other: "CaptureProfile", clocks: Iterable[np.ndarray], name: object
@@ -133,10 +136,8 @@ class CaptureProfile:
     if self.bandwidths and not set(other.bandwidths) <= set(self.bandwidths):
       return other._describe_bandwidths(), self._describe_bandwidths()
     ours, theirs = self._rates(), other._rates()
-    if ours and theirs:
-      too_slow = theirs[0] < ours[0] / RATE_TOLERANCE
-      if too_slow or theirs[1] > ours[1] * RATE_TOLERANCE:
-        return f"at {describe_rates(*theirs)}", f"at {describe_rates(*ours)}"
+    if ours and theirs and not all(map(self._knows_rate, theirs)):
+      return f"at {describe_rates(*theirs)}", f"at {describe_rates(*ours)}"
     return None
 
   def _rates(self) -> tuple[float, float] | None:

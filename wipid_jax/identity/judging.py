@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,6 @@ from wipid_jax.base.errors import WipidError
 from wipid_jax.batch import Batch, Input
 from wipid_jax.capture import Capture
 from wipid_jax.capture.inspection.signal import lack_of_signal
-from wipid_jax.capture.links import keep_one_sender
 from wipid_jax.data import seen
 from wipid_jax.identity.gallery.admission import (
   Offered,
@@ -21,8 +20,8 @@ from wipid_jax.identity.gallery.admission import (
 )
 from wipid_jax.identity.gallery.gallery import Gallery
 from wipid_jax.identity.matching import Answer, Matcher, Pooled
-from wipid_jax.inference import streaming
 from wipid_jax.inference.predictor import Predictor
+from wipid_jax.inference.streaming import Account
 
 
 def judge_capture(
@@ -33,26 +32,17 @@ def judge_capture(
   name: object = "The capture",
 ) -> Answer:
   """One answer for a capture's pieces, in bounded memory."""
-  screen, sound, silent = streaming.Screen(), Pooled(), Pooled()
-  for batch in _cut_blocks(model, pieces, screen, name):
-    has_signal, embeddings = screen.sift(batch.amplitude), model.embed(batch)
+  account, sound, silent = Account(model.requirements, pieces, name), Pooled(), Pooled()
+  for batch, _ in account.cut():
+    has_signal, embeddings = account.sift(batch.amplitude), model.embed(batch)
     sound = sound.plus(embeddings[has_signal])
     silent = silent.plus(embeddings[~has_signal])
-  if lack := screen.conclude():
-    return matcher.answer(silent, claim).without_signal(lack)
+  if lack := account.conclude():
+    answer = matcher.answer(silent, claim).without_signal(lack)
+    return dataclasses.replace(answer, account=account.to_json())
   answer = matcher.answer(sound, claim)
-  caveat = " ".join(filter(None, [screen.note, answer.caveat]))
-  return dataclasses.replace(answer, caveat=caveat or None)
-
-
-def _cut_blocks(
-  model: Predictor, pieces: Iterable[Capture], screen: streaming.Screen, name: object
-) -> Iterator[Batch]:
-  def cut(block: Capture) -> Batch:
-    return model.requirements.cut(block, name)[0]
-
-  pieces = keep_one_sender(pieces, model.profile.reading)
-  return screen.cut_blocks(pieces, model.requirements.packets_per_window, cut)
+  caveat = " ".join(filter(None, [account.note, answer.caveat]))
+  return dataclasses.replace(answer, caveat=caveat or None, account=account.to_json())
 
 
 def judge_windows(
@@ -71,24 +61,25 @@ def _offer_capture(
   model: Predictor, name: str, capture: Input | Iterable[Capture]
 ) -> Offered:
   """What `admit` needs of a capture's windows, or of its pieces in bounded memory."""
-  screen, embeddings, hashes, samples = streaming.Screen(), [], [], []
-  batches: Iterable[Batch]
+  pieces = [capture] if isinstance(capture, Capture) else capture
+  account = Account(model.requirements, pieces, name)
+  batches: Iterable[Batch] = (batch for batch, _ in account.cut())
   if is_windows(capture):
     given = model.requirements.as_batch(capture)
-    batches = [Batch(np.asarray(given.amplitude), given.csi, given.time)]
-  else:
-    pieces = [capture] if isinstance(capture, Capture) else capture
-    batches = _cut_blocks(model, pieces, screen, name)
+    batches = [given._replace(amplitude=np.asarray(given.amplitude))]
+    account.windows = len(given.amplitude)
+  embeddings, hashes, samples = [], [], []
   for batch in batches:
-    has_signal = screen.sift(batch.amplitude)
+    has_signal = account.sift(batch.amplitude)
     embeddings.append(model.embed(batch)[has_signal])
     hashes.append(seen.window_hashes(batch.amplitude))
     samples.append(seen.window_hashes(batch.amplitude, sample=True))
-  if lack := screen.conclude():
+  if lack := account.conclude():
     raise WipidError(f"{name} holds no signal: {lack}. Check it with `wipid inspect`.")
+  account.tell()
   every_hash = np.sort(np.concatenate(hashes))
   sample = np.concatenate(samples)
-  return Offered(name, np.concatenate(embeddings), every_hash, sample, screen.link)
+  return Offered(name, np.concatenate(embeddings), every_hash, sample, account.link)
 
 
 def add_enrolment(

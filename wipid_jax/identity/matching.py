@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wipid_jax.base.errors import WipidError
+from wipid_jax.base.storage import Json
 from wipid_jax.base.wording import describe_entry, name_some
 from wipid_jax.config import DEFAULT_FALSE_ACCEPT_RATE
 from wipid_jax.identity import rule
@@ -35,6 +36,7 @@ class Answer:
     candidates: The best few people and their scores.
     caveat: What to know before trusting it, if anything.
     has_signal: False for a frozen logger or plain noise, which get no name.
+    account: For a whole capture, how much was read, used and left out.
   """
 
   person: str | None
@@ -46,6 +48,7 @@ class Answer:
   candidates: tuple[tuple[str, float], ...]
   caveat: str | None = None
   has_signal: bool = True
+  account: Json | None = dataclasses.field(default=None, compare=False)
 
   def without_signal(self, lack: str | None) -> "Answer":
     """Naming nobody, if there is a `lack` to tell of."""

@@ -43,8 +43,9 @@ class _Standalone(Identifier):
 
   def embed(self, windows: Input, batch_size: int | None = None) -> np.ndarray:
     amplitude = np.asarray(self.requirements.as_batch(windows).amplitude)
-    profiles = [average_profile(window[None]) for window in amplitude]
-    return np.array(profiles, np.float32).reshape(-1, self.gallery.width)
+    # A few windows at a time stay in the processor's cache.
+    parts = np.array_split(amplitude, amplitude.size // 100_000 + 1)
+    return np.concatenate(list(map(average_profile, parts)))
 
 
 def load_gallery(path: storage.PathLike) -> Identifier:

@@ -18,24 +18,24 @@ class Visit:
     self._embeddings = collections.deque[np.ndarray](maxlen=_REMEMBERED_STEPS)
     self._near: int | None = None  # The gallery's entry that they all lie near.
 
-  def add(self, matcher: Matcher, embedding: np.ndarray) -> int | None:
-    """Takes the next window's `[D]`, and gives the centroid that the visit now passes.
+  def add(self, matcher: Matcher, embedding: np.ndarray) -> list[int | None]:
+    """Takes the next window's `[D]`. Which centroid does it pass, and which the visit?
 
     A stranger who stays gets many chances. So the noise of a young visit lowers its
     limit, where it would raise that of a file.
     """
     cosines, gallery = matcher.cosines(embedding), matcher.gallery
-    best = cosines.argmax()
-    is_near = 1 - cosines[best] < _FAR * (1 - matcher.thresholds[best])
-    near = int(gallery.owners[best]) if is_near else None
+    best = int(cosines.argmax())
+    own, own_limit = 1 - cosines[best], 1 - matcher.thresholds[best]
+    near = int(gallery.owners[best]) if own < _FAR * own_limit else None
     if near != self._near:
       self._embeddings.clear()
     self._near = near
     self._embeddings.append(embedding)
     if near is None:
-      return None
+      return [None, None]
     distance = 1 - matcher.cosines(np.mean(self._embeddings, axis=0))[best]
     windows = 1 + (len(self._embeddings) - 1) / STEPS_PER_WINDOW
     long_visit, this_visit = matcher.limits(np.array([[np.inf], [windows]]))[:, best]
     limit = long_visit**2 / this_visit
-    return int(best) if distance < limit else None
+    return [best if own < own_limit else None, best if distance < limit else None]

@@ -31,11 +31,13 @@ def compute_in_batches(
   count, *shape = windows.amplitude.shape
   if not batch_size:
     full = devices.evaluation_batch(shape)
-    batch_size = full if count >= 4 * full else min(full, _SMALL_BATCH)
+    batch_size = full if count > 4 * _SMALL_BATCH else min(full, _SMALL_BATCH)
 
   def compute_each(batches: np.ndarray) -> Iterator[Outputs]:
     for rows in batches:
-      placed = jax.device_put(windows.take(rows), devices.by_batch(local=True))
+      # A slice needs no copy. Only the last batch repeats a window.
+      chosen = slice(rows[0], rows[0] + size) if rows[0] + size <= count else rows
+      placed = jax.device_put(windows.take(chosen), devices.by_batch(local=True))
       yield compute_outputs(model, variables, placed)
 
   size = batch_size * jax.local_device_count()

@@ -13,7 +13,8 @@ import numpy as np
 
 from wipid_jax.base import storage
 from wipid_jax.batch import Input, Needs, Outputs
-from wipid_jax.capture import Capture, ReadOptions, concatenate, stream_capture
+from wipid_jax.capture import Capture, ReadOptions, stream_capture
+from wipid_jax.capture.reading import gather
 from wipid_jax.config import Config
 from wipid_jax.data import CaptureProfile
 from wipid_jax.inference.requirements import Requirements
@@ -166,7 +167,7 @@ class Predictor:
       Its packets, with amplitudes `[P, A, S]`.
     """
     reading = self.profile.reading.overridden(ReadOptions(**options))
-    return concatenate(stream_capture(path, reading))
+    return gather(stream_capture(path, reading))
 
   def windows(self, capture: Capture, name: object = "The capture") -> Input:
     """Cuts a capture, leaving out any windows at another packet rate.

@@ -4,14 +4,15 @@ Axes: N windows, A antennas, S subcarriers, T packets in a window.
 """
 
 import dataclasses
+from collections.abc import Sequence
 
 import numpy as np
 
 from wipid_jax.base.errors import WipidError
 from wipid_jax.batch import Batch, Input, Needs
-from wipid_jax.capture import Capture
+from wipid_jax.capture import Capture, concatenate
 from wipid_jax.capture.links import keep_one_sender
-from wipid_jax.data import CaptureProfile, capture_windows
+from wipid_jax.data import CaptureProfile, Packets, capture_windows
 
 
 @dataclasses.dataclass(frozen=True)
@@ -65,12 +66,12 @@ class Requirements:
       amplitude, csi if self.needs.csi else None, time if self.needs.time else None
     )
 
-  def check(self, capture: Capture, name: object = "The capture") -> None:
+  def check(self, capture: Capture, name: object, *, any_rate: bool = False) -> None:
     """Refuses a capture of another shape, radio, bandwidth or packet rate."""
     if not len(capture):
       raise WipidError(f"{name} holds no packets. `wipid inspect` may tell why.")
     self.check_shape(capture.amplitude.shape[1:], name)
-    self.profile.check_capture(capture, name)
+    self.profile.check_capture(capture, name, any_rate=any_rate)
     if self.needs.csi and capture.csi is None:
       raise WipidError(f"{name} holds amplitudes only, but the model reads the phase.")
 
@@ -101,11 +102,12 @@ class Requirements:
 
     Those at another packet rate are left out. `name` is the capture's in messages.
     """
-    self.check(capture, name)
     length, step = self.input_shape[2], self.profile.reading.step
     batch, start = capture_windows(
       capture, length, self.needs._replace(time=True), step
     )
+    usual = self.profile.have_known_rate(batch.time)
+    self.check(capture, name, any_rate=any(usual))
     if not len(batch.amplitude):
       short = len(capture) < self.packets_per_window
       raise WipidError(
@@ -113,10 +115,23 @@ class Requirements:
         f"{len(capture)} packets, and a window needs {self.packets_per_window} without "
         "a gap of over 2 s. Capture for longer, or send packets more often."
       )
-    usual = np.array([self.profile.has_rate_of(time) for time in batch.time])
     if usual.any() and not usual.all():
       batch, start = batch.take(usual), start[usual]
     return self.as_batch(batch), start
+
+  def stack(self, windows: Sequence[Capture], name: object) -> tuple[Batch, np.ndarray]:
+    """Captures of a window each as one batch, and which of them it holds, `[N]`."""
+    joined = concatenate(each[:: self.profile.reading.step] for each in windows)
+    packets = Packets.select(
+      joined.amplitude, joined.csi, joined.time, self.needs._replace(time=True)
+    )
+    length = self.input_shape[2]
+    batch = packets.cut(
+      np.arange(len(windows)) * length, length, fill=not joined.present.all()
+    )
+    usual = self.profile.have_known_rate(batch.time)
+    self.check(windows[int(usual.argmax())], name)
+    return self.as_batch(batch if usual.all() else batch.take(usual)), usual
 
   def example(self, count: int) -> Batch:
     """Random windows that are the same on every machine."""

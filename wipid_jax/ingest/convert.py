@@ -21,7 +21,6 @@ from wipid_jax.ingest.importer import Importer
 from wipid_jax.ingest.manifest import by_manifest
 from wipid_jax.ingest.outcome import Conversion, Fate, Outcome
 
-_CAPTURE_SUFFIXES = {".dat", ".pcap", ".pcapng", ".csi", ".mat", ".h5"}
 _STRAY = "not captures"
 
 
@@ -189,7 +188,9 @@ def _tell_damaged_from_stray(outcomes: list[Outcome], *, strict: bool) -> None:
   for outcome in outcomes:
     if outcome.fate != Fate.STRAY:
       continue
-    if strict or Path(outcome.name).suffix.lower() in suffixes | _CAPTURE_SUFFIXES:
+    if (
+      strict or Path(outcome.name).suffix.lower() in suffixes | labels.CAPTURE_SUFFIXES
+    ):
       outcome.fate = Fate.UNREADABLE
     else:
       outcome.reason = _STRAY

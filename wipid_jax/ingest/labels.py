@@ -1,5 +1,6 @@
 """Finds the files under a folder, and says whose each one is."""
 
+import contextlib
 import dataclasses
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -9,8 +10,11 @@ import natsort
 
 from wipid_jax.base import storage
 from wipid_jax.base.errors import WipidError
+from wipid_jax.base.wording import counted, name_some
+from wipid_jax.capture import NotACapture
 from wipid_jax.data import dataset
 
+CAPTURE_SUFFIXES = {".dat", ".pcap", ".pcapng", ".csi", ".mat", ".h5"}
 _CLUTTER = re.compile(
   r"\..*|__MACOSX|@eaDir|Thumbs\.db|desktop\.ini"
   r"|(README|LICEN[CS]E|SIMULATED)(\.(md|txt|rst))?",
@@ -71,23 +75,46 @@ def list_files(
   return listing
 
 
-def expand_folders(
-  paths: Iterable[storage.PathLike], *, with_datasets: bool = False
-) -> dict[str, bool]:
-  """Each file, with whether it was named itself or only found in a folder.
+class Files:
+  """The files that some paths name or, if they are folders, hold.
 
   `with_datasets` takes a dataset as one file, where it would be passed over.
   """
-  found: dict[str, bool] = {}
-  for given in paths:
-    path = storage.as_path(given)
-    if not path.is_dir() or _is_dataset(path):
-      found[str(given)] = True
-      continue
-    for each, is_stray in _walk(path, {path.resolve()}):
-      if not is_stray or (with_datasets and _is_dataset(each)):
-        found.setdefault(str(each), False)
-  return found
+
+  def __init__(
+    self, paths: Iterable[storage.PathLike], *, with_datasets: bool = False
+  ) -> None:
+    self._is_meant: dict[str, bool] = {}  # To be a capture.
+    self._stray: list[str] = []
+    for given in paths:
+      path = storage.as_path(given)
+      if not path.is_dir() or _is_dataset(path):
+        self._is_meant[str(given)] = True
+        continue
+      for each, is_stray in _walk(path, {path.resolve()}):
+        if not is_stray or (with_datasets and _is_dataset(each)):
+          self._is_meant.setdefault(str(each), each.suffix.lower() in CAPTURE_SUFFIXES)
+    self.paths = list(self._is_meant)
+
+  @contextlib.contextmanager
+  def reporting(self, path: str, refuse: Callable[[str], object]) -> Iterator[None]:
+    """Hands a file's fault to `refuse`, so that it costs no other file."""
+    try:
+      yield
+    except (WipidError, PermissionError) as error:
+      if self._is_meant[path] or not isinstance(error, NotACapture):
+        refuse(str(error))
+      else:
+        self._stray.append(path)
+
+  @property
+  def notes(self) -> list[str]:
+    files = counted(len(self._stray), "file")
+    return (
+      [f"Passed over {files} with no CSI: {name_some(self._stray)}."]
+      if self._stray
+      else []
+    )
 
 
 def _is_dataset(path: Path) -> bool:

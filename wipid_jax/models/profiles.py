@@ -49,8 +49,12 @@ def weigh_packets(x: Array) -> Array:
   # Weighted sums over time are matrix products: written as `sum(weight * x)`, XLA's
   # CPU fusions in jax 0.10 give wrong values for batches of long windows.
   weight = x.__array_namespace__().full_like(x[:, None, :, 0], 1 / x.shape[1])
+  x = x - weight @ x  # So that the sum below loses no digits.
+  squares = (x * x).mean(axis=2)[:, None]
   for _ in range(3):
-    distance = ((x - weight @ x) ** 2).mean(axis=2)[:, None]
+    mean = weight @ x
+    across = (mean * mean).sum(axis=2, keepdims=True) - 2 * mean @ x.swapaxes(1, 2)
+    distance = abs(squares + across / x.shape[2])
     typical = (weight * distance).sum(axis=2, keepdims=True)
     weight = 1 / (distance / (typical + TINY) + 0.5)
     weight /= weight.sum(axis=2, keepdims=True)

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -10,7 +11,7 @@ import jax
 import numpy as np
 
 from wipid_jax.base import devices
-from wipid_jax.base.errors import WipidError
+from wipid_jax.base.errors import WipidError, is_out_of_memory
 from wipid_jax.models import variables
 from wipid_jax.models.variables import Named, Variables
 from wipid_jax.training.history import History
@@ -124,9 +125,12 @@ def read_newest(run_folder: Path | None) -> Stored | None:
     if is_format_1:
       return Stored(folder, _from_format_1(read("latest"), read("best")), history)
     items = {"state": read("state"), "kept": read("kept")}
-  except (MemoryError, PermissionError):
-    raise
   except Exception as error:  # TensorStore's failures arrive as a bare Exception.
+    # It names a file that it cannot reach in other words than one that is damaged.
+    if is_out_of_memory(error) or re.search(
+      "PERMISSION|Permission|UNAVAILABLE|Input/output", str(error)
+    ):
+      raise
     raise WipidError(
       f"The checkpoint in {folder} is damaged ({str(error)[:200]}). "
       "Delete that folder to train from the start."

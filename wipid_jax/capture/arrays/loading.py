@@ -26,11 +26,9 @@ _SAMPLED_PACKETS = 200
 def stream_array(path: Path, kind: str, options: ReadOptions) -> Iterator[Capture]:
   """Yields the packets of a container of this `kind`, in pieces."""
   variables = _flatten(containers.load(path, kind))
-  if (
-    kind == "npz"
-    and {"csi", "person"} <= variables.keys()
-    and variables["csi"].ndim == 4
-  ):
+  if {"logits", "embedding", "people"} <= variables.keys():
+    raise NotACapture("It is what `wipid embed` wrote, and no capture.")
+  if kind == "npz" and "person" in variables and np.ndim(variables.get("csi", 0)) == 4:
     raise WipidError(
       "It holds labelled windows, not one capture. Give it to `wipid convert` "
       "alone, or to `wipid train --data`."

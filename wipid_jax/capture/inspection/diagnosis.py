@@ -45,6 +45,8 @@ def refuse_at_sight(head: bytes) -> None:
       "Nexmon needs nexutil's filter, and an Intel 5300 or Atheros card needs "
       "802.11n packets, the former unencrypted."
     )
+  if head.startswith(b"path,start,person,recording,predicted,"):
+    raise NotACapture("It is what `wipid embed` wrote, and no capture.")
   if any(head.startswith(mark, at) for mark, at in _ARCHIVE_MARKS.items()):
     raise NotACapture("It is an archive or a workbook. Unpack it, or save it as CSV.")
 

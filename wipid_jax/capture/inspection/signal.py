@@ -18,27 +18,36 @@ def usual_window(rate_hz: float | None) -> int:
 
 
 def find_sound(windows: np.ndarray) -> np.ndarray:
-  """Which of `[N, A, S, T]` hold a signal, `[N]`."""
-  sound = _changes(windows)
+  """Which of `[N, A, S, T]` hold a signal, `[N]`. Noise is judged for all together."""
+  sound = find_changing(windows)
   return sound & bool(sound.any() and not lack_of_signal(windows[sound]))
 
 
-def _changes(windows: np.ndarray) -> np.ndarray:
+def find_changing(windows: np.ndarray) -> np.ndarray:
   """Which of `[N, A, S, T]` hold more than one packet over and over, `[N]`."""
-  return np.ptp(windows, axis=3).any(axis=(1, 2))
+  changes = (windows[..., 0] != windows[..., -1]).any(axis=(1, 2))
+  changes[~changes] = np.ptp(windows[~changes], axis=3).any(axis=(1, 2))
+  return changes
+
+
+def measure_profile(windows: np.ndarray) -> np.ndarray:
+  """By how much more than noise the subcarriers of `[N, A, S, T]` differ, `[N]`."""
+  _, _, subcarriers, length = windows.shape
+  if subcarriers == 1 or windows.min() < 0:  # These are no amplitudes.
+    return np.ones(len(windows))
+  # Jumps in the radio's gain move all subcarriers alike, and would pass for noise.
+  gain = np.einsum("nast->nat", windows) / subcarriers
+  inverse = 1 / np.where(gain > 0, gain, 1)
+  mean = (windows @ inverse[..., None])[..., 0] / length
+  power = np.einsum("nast,nast->nat", windows, windows) * inverse**2 / subcarriers
+  by_chance = np.abs(power.mean(axis=2) - np.mean(mean**2, axis=2)).sum(axis=1) / length
+  return mean.var(axis=2, ddof=1).sum(axis=1) - _MOST_PROFILE_OF_NOISE * by_chance
 
 
 def lack_of_signal(windows: np.ndarray) -> str | None:
   """Why windows `[N, A, S, T]` cannot be of a room, if they cannot."""
-  if not _changes(windows).all():
+  if not find_changing(windows).all():
     return "its packets do not change for a whole window"
-  if windows.shape[2] == 1 or (windows < 0).any():  # These are no amplitudes.
-    return None
-  # Jumps in the radio's gain move all subcarriers alike, and would pass for noise.
-  gain = windows.mean(axis=2, keepdims=True)
-  windows = windows / np.where(gain > 0, gain, 1)
-  profile = windows.mean(axis=3).var(axis=2, ddof=1).sum(axis=1)
-  by_chance = windows.var(axis=3).mean(axis=2).sum(axis=1) / windows.shape[3]
-  if np.median(profile - _MOST_PROFILE_OF_NOISE * by_chance) <= 0:
+  if np.median(measure_profile(windows)) <= 0:
     return "its subcarriers differ no more than noise does"
   return None

@@ -33,6 +33,13 @@ class Presence(NamedTuple):
       return cls(State.NAMED, answer.person)
     return cls(State.EMPTY if answer.empty else State.UNKNOWN)
 
+  @classmethod
+  def at(cls, names: tuple[str | None, ...], centroid: int | None) -> "Presence":
+    """Of whoever owns one of a gallery's centroids. Without one, of a stranger."""
+    if centroid is None:
+      return cls(State.UNKNOWN)
+    return cls(State.EMPTY if names[centroid] is None else State.NAMED, names[centroid])
+
 
 @dataclasses.dataclass(frozen=True)
 class Decision:

@@ -6,7 +6,7 @@ import numpy as np
 
 from wipid_jax.capture import Capture, concatenate
 from wipid_jax.data import MAX_GAP_S
-from wipid_jax.identity.matching import Answer, Matcher
+from wipid_jax.identity.matching import Matcher
 from wipid_jax.identity.visit import STEPS_PER_WINDOW, Visit
 from wipid_jax.live.sources.readers import Origin
 from wipid_jax.live.sources.senders import Delivery
@@ -70,24 +70,26 @@ class FollowedSender:
       self.windower = Windower(length)
 
   def settle(
-    self, window: Window, embedding: np.ndarray, answer: Answer, matcher: Matcher
-  ) -> Presence:
-    """What to show, now that a window with this embedding `[D]` has its answer."""
+    self, window: Window, embedding: np.ndarray, has_signal: bool, matcher: Matcher
+  ) -> tuple[Presence, Presence]:
+    """The verdict of a window with this embedding `[D]` alone, and what to show."""
     if self._judged and self._judged.stretch != window.stretch:
       self.withdraw()
     self._judged, self.refusal = window, None
-    if matcher.closed_set or not answer.has_signal:
-      verdict = Presence.from_answer(answer)
-    elif (centroid := self._visit.add(matcher, embedding)) is None:
-      verdict = Presence(State.UNKNOWN)
+    if not has_signal:
+      own = verdict = Presence(State.UNKNOWN)
+    elif matcher.closed_set:
+      own = verdict = Presence.from_answer(matcher.answer(embedding[None]))
     else:
-      name = matcher.gallery.names[centroid]
-      verdict = Presence(State.EMPTY if name is None else State.NAMED, name)
+      own, verdict = (
+        Presence.at(matcher.gallery.names, centroid)
+        for centroid in self._visit.add(matcher, embedding)
+      )
     before, shown = self._steady.shown, self._steady.update(window.step, verdict)
     if shown != before:
       self._recent.clear()
     self._remember(window)
-    return shown
+    return own, shown
 
   def _remember(self, window: Window) -> None:
     recent, now = self._recent, window.packets.time[-1]

@@ -1,34 +1,37 @@
 """Cuts a long log into visits, by the rules that `live` follows."""
 
 import dataclasses
+import itertools
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from wipid_jax.base.errors import WipidError
-from wipid_jax.batch import Batch
+from wipid_jax.base.prefetch import read_ahead
 from wipid_jax.capture import Capture
+from wipid_jax.capture.inspection.signal import find_changing, measure_profile
 from wipid_jax.identity.identifier import Identifier
-from wipid_jax.identity.judging import judge_windows
 from wipid_jax.identity.matching import Matcher
+from wipid_jax.inference.streaming import NO_SIGNAL, OTHER_RATE, Account
 from wipid_jax.live.sources.readers import Origin
 from wipid_jax.live.tracking.events import Presence, Stay
 from wipid_jax.live.tracking.followed_sender import FollowedSender
-from wipid_jax.live.tracking.windower import Window
+from wipid_jax.live.tracking.windower import Window, Windower
 
 _PACKETS_AT_ONCE = 2048
 
 
 def timeline(
   identifier: Identifier, matcher: Matcher, pieces: Iterable[Capture], name: str
-) -> list[Stay]:
+) -> tuple[list[Stay], Account]:
   """The visits in one capture's pieces, in seconds since its first packet.
 
   A change is dated back to the first window that showed it. A pause ends a visit.
   """
   stays: list[Stay] = []
+  account = Account(identifier.requirements, pieces, name)
   stretch, agreed, since = None, None, 0.0
-  for window, own, shown in _verdicts(identifier, matcher, pieces, name):
+  for window, own, shown in _verdicts(identifier, matcher, account, name):
     first, last = (float(window.packets.time[end]) for end in (0, -1))
     if window.stretch != stretch:
       stretch, agreed, since, opening = window.stretch, own, first, len(stays)
@@ -45,41 +48,44 @@ def timeline(
         stays.append(Stay(shown, start, last))
     stays[-1] = dataclasses.replace(stays[-1], end=last)
   if not stays:
-    raise WipidError(
+    raise account.refusal or WipidError(
       f"{name} has no {identifier.input_shape[2]} packets without a gap, which a "
       "window needs. Capture for longer."
     )
-  return stays
+  return stays, account
 
 
 def _verdicts(
-  identifier: Identifier, matcher: Matcher, pieces: Iterable[Capture], name: str
+  model: Identifier, matcher: Matcher, account: Account, name: str
 ) -> Iterator[tuple[Window, Presence, Presence]]:
   """Each window with its own verdict and the steady one."""
-  sender = FollowedSender(Origin(name), identifier.requirements.packets_per_window, 0)
-  checked = False
-  for piece in filter(len, pieces):
-    if not checked:
-      identifier.requirements.check(piece, name)
-      checked = True
+  sender = FollowedSender(Origin(name), model.requirements.packets_per_window, 0)
+  for windows, embeddings, sound in read_ahead(_embed(model, account, name)):
+    for window, embedding, is_sound in zip(windows, embeddings, sound, strict=True):
+      yield window, *sender.settle(window, embedding, is_sound, matcher)
+
+
+def _embed(
+  model: Identifier, account: Account, name: str
+) -> Iterator[tuple[list[Window], np.ndarray, np.ndarray]]:
+  """Some windows at a time, their embeddings `[N, D]`, and which hold a signal."""
+  requirements = model.requirements
+  windower = Windower(requirements.packets_per_window)
+  for piece in filter(len, account.read()):
     if piece.rate_hz is None and len(piece) > 1:
-      raise WipidError(
-        f"{name} has no clock, so it has no timeline. Leave out `timeline=`."
-      )
+      raise WipidError(f"{name} has no clock, so no timeline. Leave out `timeline=`.")
     for first in range(0, len(piece), _PACKETS_AT_ONCE):
-      windows, cuts = [], []
-      for window in sender.windower.add(piece[first : first + _PACKETS_AT_ONCE]):
-        try:
-          cuts.append(identifier.windows(window.packets, name))
-        except WipidError:  # A moment at another rate, as `live` would refuse it.
-          continue
-        windows.append(window)
+      windows = windower.add(piece[first : first + _PACKETS_AT_ONCE])
       if not windows:
         continue
-      fields = zip(*map(identifier.requirements.as_batch, cuts), strict=True)
-      joined = (None if each[0] is None else np.concatenate(each) for each in fields)
-      embeddings = identifier.embed(Batch(*joined))
-      for window, cut, embedding in zip(windows, cuts, embeddings, strict=True):
-        answer = judge_windows(identifier, cut, embedding[None], matcher)
-        shown = sender.settle(window, embedding, answer, matcher)
-        yield window, Presence.from_answer(answer), shown
+      account.left_out[OTHER_RATE] += len(windows)
+      try:
+        batch, usual = requirements.stack([each.packets for each in windows], name)
+      except WipidError as error:  # A moment that `live` would refuse.
+        account.refusal = account.refusal or error
+        continue
+      sound = find_changing(batch.amplitude) & (measure_profile(batch.amplitude) > 0)
+      account.left_out[OTHER_RATE] -= len(sound)
+      account.left_out[NO_SIGNAL] += int(np.sum(~sound))
+      account.windows += int(sound.sum())
+      yield list(itertools.compress(windows, usual)), model.embed(batch), sound

@@ -213,7 +213,7 @@ class Tracker:
     else:
       embedding = model.embed(cut, batch_size=1)
       answer = judge_windows(model, cut, embedding, matcher)
-      shown = sender.settle(window, embedding[0], answer, matcher)
+      _, shown = sender.settle(window, embedding[0], answer.has_signal, matcher)
       latency_ms = 1000 * (self._clock() - arrived)
       skipped, self._newly_skipped = self._newly_skipped, 0
       sender.decision = Decision(shown, answer, window.end, latency_ms, skipped)
