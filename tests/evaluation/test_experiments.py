@@ -64,7 +64,8 @@ def test_a_loss_goes_to_every_network_and_python_writes_the_report(tmp_path):
     toy_dataset(), tmp_path, recipes, split="session", loss=unlearn, write=True
   )
   assert [result.closed_set.accuracy for result in comparison.results] == [1, 0]
-  assert "| net | session | 1 | 0.000 |" in (tmp_path / "table.md").read_text()
+  table = " ".join((tmp_path / "table.md").read_text().split())
+  assert "| net | session | 1 | 0.000 |" in table
   with pytest.raises(WipidError, match="either"):
     wipid_jax.compare(toy_dataset(), tmp_path, recipes, split="session", folds=2)
 

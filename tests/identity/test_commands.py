@@ -51,7 +51,7 @@ def test_a_stranger_is_unknown_unless_the_set_is_closed(predict, new_log):
   assert ": unknown (nearest sim" in answered.out
   assert "enrol that capture for them too" in answered.err
   [forced] = predict("--json", "--closed_set", new_log(STRANGER)).json
-  assert f"nearest {forced['person']}," in answered.out
+  assert forced["person"] == forced["nearest"] and forced["threshold"] is None
 
 
 def test_a_claim_holds_for_the_right_person_only(predict, new_log):

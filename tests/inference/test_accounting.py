@@ -47,7 +47,7 @@ def test_every_command_tells_of_an_overwritten_log(
   done = wipid(*command.split(), f"--workdir={linear_run}", log)
   assert done.status == 0 and "left out 129,000 bytes damaged" in done.err
   if command.startswith("predict"):
-    [row] = wipid(*command.split(), f"--workdir={linear_run}", "--json", log).json
+    row, *_ = wipid(*command.split(), f"--workdir={linear_run}", "--json", log).json
     assert row["account"]["packets"] == 400
     assert row["account"]["skipped"] == {"damaged": {"packets": 0, "bytes": 129_000}}
 

@@ -81,5 +81,5 @@ def test_bad_input_gets_a_plain_message(wipid, log, tmp_path):
   np.save(array := tmp_path / "array.npy", np.ones((200, 3, 30)))
   assert "holds arrays" in wipid("replay", array, "--to=-", "--axes=TAS").refusal
   assert "Check the path" in wipid("replay", tmp_path / "absent", "--to=-").refusal
-  assert "--speed is 0" in wipid("replay", log, "--to=-", "--speed=0").refusal
+  assert "--speed=0: 0.0 is not" in wipid("replay", log, "--to=-", "--speed=0").refusal
   assert "one or more logs" in wipid("replay", "--to=-").refusal

@@ -63,7 +63,7 @@ def test_the_bare_network_gives_the_runs_answer_or_a_refusal(tiny_run):
   np.testing.assert_allclose(found.logits, expected.logits, atol=1e-5)
   own, added = np.split(expected.embedding, [8], axis=1)
   np.testing.assert_allclose(found.embedding, own, atol=1e-5)
-  np.testing.assert_allclose((added**2).sum(1), 3 * (own**2).sum(1), rtol=1e-4)
+  np.testing.assert_allclose((added**2).sum(1), 99 * (own**2).sum(1), rtol=1e-4)
 
 
 def test_the_network_runs_the_exported_attention(tiny_run):

@@ -5,6 +5,7 @@ With a signal, the process sends it to itself in the third epoch.
 
 import json
 import os
+import runpy
 import signal
 import socket
 import sys
@@ -54,7 +55,9 @@ if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.default_int_handler)
     [folder] = [a.split("=", 1)[1] for a in commands[0] if a.startswith("--workdir=")]
     Monitor.end_epoch = interrupting(Path(folder), signal.Signals[sys.argv[2]])
-  for command in commands:
+  for command in commands[:-1]:
     sys.argv[1:] = command
     if status := main.main():
       sys.exit(status)
+  sys.argv[1:] = commands[-1]
+  runpy.run_module("wipid_jax", run_name="__main__")

@@ -15,9 +15,8 @@ def decoder_for(
   head: bytes, options: ReadOptions, *, live: bool = False
 ) -> Decoder | None:
   """A fresh decoder for the stream that starts with `head`; None if none fits."""
-  decoder = (
-    _of_records(head, options, live) if b"\0" in head else None
-  )  # No text has one.
+  # No text has a zero byte.
+  decoder = _of_records(head, options, live) if b"\0" in head else None
   fewest = _FIRST_PACKETS if live and len(head) <= _MOST_HELD else 1
   decoder = decoder or decoding.recognise(head, options, fewest)
   is_choosing = options.sender or options.chooses_sender

@@ -88,10 +88,8 @@ def _run_command(name: str, command: ModuleType, arguments: list[str]) -> int:
     print(_help(command, values))
     return 0
   paths = [each for path in _parse(name, values, arguments) for each in _expand(path)]
-  wanted, see = (
-    inspect.signature(command.run).parameters.get("paths"),
-    f"See `wipid {name} --help`.",
-  )
+  wanted = inspect.signature(command.run).parameters.get("paths")
+  see = f"See `wipid {name} --help`."
   if paths and not wanted:
     raise WipidError(f"Unexpected argument {paths[0]!r}. {see}")
   if wanted and wanted.default is wanted.empty and not paths:

@@ -79,7 +79,9 @@ class CaptureProfile:
     """With what some windows `[N, A, S, T]` show of the values."""
     return dataclasses.replace(self, values=_kind_of(windows), level=_level(windows))
 
-  def check_capture(self, capture: Capture, name: object, *, any_rate: bool) -> None:
+  def check_capture(
+    self, capture: Capture, name: object, *, any_rate: bool = False
+  ) -> None:
     """As `check`, for the packets that `capture_windows` uses."""
     bandwidth = commonest_bandwidth(capture.bandwidth)
     time = capture.time[capture.bandwidth == bandwidth][:: self.reading.step]

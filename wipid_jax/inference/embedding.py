@@ -38,8 +38,8 @@ class Written:
     seconds: How long that took, with reading, compiling and writing.
     refusals: A message for each file that could not be used.
     notes: What was left out, and what the readers chose where a file left it open.
-    accounts: For each capture that was used, by its path, the `account` that `wipid
-      predict --json` gives.
+    accounts: For each capture that was used, by its path, the `account` that an
+      `Answer` has.
   """
 
   windows: int = 0

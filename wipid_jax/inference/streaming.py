@@ -96,10 +96,8 @@ class Account:
 
   def conclude(self) -> str | None:
     """If half or more was left out, it raises the refusal or tells of no signal."""
-    refused, silent = (
-      self.left_out[OTHER_RATE] * bool(self.refusal),
-      self.left_out[NO_SIGNAL],
-    )
+    refused = self.left_out[OTHER_RATE] if self.refusal else 0
+    silent = self.left_out[NO_SIGNAL]
     if self.windows > refused + silent:
       return None
     if self.refusal and refused >= silent:

@@ -110,11 +110,8 @@ class Files:
   @property
   def notes(self) -> list[str]:
     files = counted(len(self._stray), "file")
-    return (
-      [f"Passed over {files} with no CSI: {name_some(self._stray)}."]
-      if self._stray
-      else []
-    )
+    note = f"Passed over {files} with no CSI: {name_some(self._stray)}."
+    return [note] if self._stray else []
 
 
 def _is_dataset(path: Path) -> bool:
