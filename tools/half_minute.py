@@ -2,11 +2,12 @@
 
     python -m tools.half_minute --data=PUBLIC --workdir=DIR
 
-PUBLIC holds the folders walk3, walk22, still5, moves5 and days5. docs/results.md
-describes the protocol.
+PUBLIC holds the folders walk3, walk22, still4, still5, moves5 and days5.
+docs/results.md describes the protocol.
 """
 
 import collections
+import contextlib
 import dataclasses
 import re
 from pathlib import Path
@@ -16,6 +17,7 @@ import numpy as np
 
 import wipid_jax
 from tools import experiments, trials
+from wipid_jax.capture.reading import settle_field
 from wipid_jax.cli import runtime
 from wipid_jax.data import Reading
 from wipid_jax.identity import standalone
@@ -32,6 +34,7 @@ SETS = {
   "moves5 walking": "moves5/*/bedroom/walking_*.dat",
   "moves5 waving": "moves5/*/meeting-room/wave_*.dat",
 }
+STILL4 = "still4/*/*.csv"  # The rule's constants were chosen without it.
 DRAWS, VISITS, PIECE_S = 10, 12, 15
 
 
@@ -56,10 +59,10 @@ class Recordings:
   people: dict[str, list[Recording]]
 
 
-def _read(path):
+def _read(path, options):
   if path.suffix == ".npz":
     return [wipid_jax.read_capture(path, key="csi", axes="T,S")]
-  capture = wipid_jax.read_capture(path)
+  capture = wipid_jax.read_capture(path, field=options.field)
   if "still5" not in path.parts:
     return [capture]
   piece = capture.time // PIECE_S
@@ -71,16 +74,21 @@ def load(public, name, pattern):
     return [int(number) for number in re.findall(r"\d+", path.stem)[-1:]]
 
   captures, folder = collections.defaultdict(list), pattern.split("/").index("*")
-  for path in sorted(Path(public).glob(pattern), key=last_number):
-    captures[path.relative_to(public).parts[folder]] += _read(path)
+  paths = sorted(Path(public).glob(pattern), key=last_number)
+  options = settle_field(paths, Reading())
+  for path in paths:
+    captures[path.relative_to(public).parts[folder]] += _read(path, options)
   first = dict(enumerate(captures[min(captures)]))
   blank = standalone.start_gallery(first, None, Reading())
   model = standalone.model_for(blank)
 
   def embed(capture):
     cut = Windower(model.requirements.packets_per_window).add(capture)
-    windows = np.concatenate([model.windows(window.packets) for window in cut])
-    return Recording(np.ptp(capture.time), model.embed(windows))
+    steps = [np.zeros((0, blank.width))]
+    for window in cut:
+      with contextlib.suppress(wipid_jax.WipidError):  # At another packet rate.
+        steps.append(model.embed(model.windows(window.packets)))
+    return Recording(np.ptp(capture.time), np.concatenate(steps))
 
   people = {person: list(map(embed, captures[person])) for person in sorted(captures)}
   return Recordings(name, blank, people)
@@ -138,7 +146,9 @@ def score(galleries, rounds, *, live=False, corrections=False):
   for gallery in galleries:
     matcher = Matcher(gallery, Calibration())
     for person, steps in (visit for visits in rounds for visit in visits):
-      if live:
+      if not len(steps):  # It is refused, and so gets no name.
+        shown = [""]
+      elif live:
         shown = list(trials.show_live(matcher, steps))
       else:
         shown = [matcher.answer(steps[::STEPS_PER_WINDOW]).person or ""]
@@ -147,7 +157,7 @@ def score(galleries, rounds, *, live=False, corrections=False):
         continue
       right.append(shown[-1] == person)
       wrong.append(bool(set(shown) - {"", person}))
-      if corrections and not right[-1]:
+      if corrections and len(steps) and not right[-1]:
         # The page enrols the last 10 s. Windows are 2 s long.
         windows = steps[::STEPS_PER_WINDOW][-5 if live else 0 :]
         now = matcher.gallery.enrolments[-1].time
@@ -202,6 +212,9 @@ def main():
     "One person alone": {"sizes": (1,)},
   }
   lines = [_line(row, score_sets(sets, **options)) for row, options in rows.items()]
+  still4 = [load(public, "still4", STILL4)]
+  for row in list(rows)[:2]:
+    lines.append(_line(f"still4: {row.lower()}", score_sets(still4, **rows[row])))
   two_days = [
     ("days5/*/2024-11-24/*.dat", "days5/*/2024-11-30/*.dat"),
     ("moves5/*/meeting-room/walking_*.dat", SETS["moves5 walking"]),

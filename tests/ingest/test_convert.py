@@ -219,7 +219,7 @@ def test_a_set_up_that_gives_a_person_away_is_reported(
     (["--window=500"], "Try a shorter --window"),
     (["--windows_per_recording=0"], "Use 1 or more"),
     (["--layout=wiper"], "Use one of wiper81"),
-    (["--layout=wiper81"], "every file is not named"),
+    (["--layout=wiper81"], "every capture is not named"),
     (["--layout=widar3", "--pattern=x"], "only one of"),
     (["--pattern=("], "not a regular expression"),
     (["--pattern=(a)"], "no group named person"),

@@ -5,13 +5,15 @@ import re
 from typing import ClassVar, Self
 
 from wipid_jax.base.errors import WipidError
-from wipid_jax.capture.packets import Capture
+from wipid_jax.capture.packets import FIELDS, Capture
 from wipid_jax.capture.text.schema import Schema
 
 MAC_PATTERN = r"(?:[0-9A-Fa-f]{2}:){5}[0-9A-Fa-f]{2}"
 MOST_STREAMS = 4
 EVERY = "all"  # As a sender or a link, it keeps them mixed.
 TIME_UNITS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3}  # In microseconds.
+FIELD_CHOICES = [*FIELDS.values(), "ht"]
+_RANGES = r"\d{1,6}-\d{1,6}(, ?\d{1,6}(-\d{1,6})?)*"
 
 
 class NotACapture(WipidError):
@@ -30,11 +32,16 @@ class ReadOptions:
       an axis, commas divide the axes and a number stands for A, as in "3S,T".
     sender: The MAC address of the one transmitter to keep, where packets name theirs.
     link: The one link to keep, where a table's columns name receivers or other nodes.
-      It is their cells, joined by "/". This and `sender` may also be "all".
+      It is their cells, joined by "/". Of a MATLAB cell array with a row for each
+      receiver, it is the row's number. This and `sender` may also be "all".
     time_unit: The unit of a table's or an array's clock: "s", "ms", "us" or "ns".
     streams: How many transmit streams to keep; one by default. Each further stream is
       a further set of antennas, which are absent where a packet lacks it.
-    columns: The columns of a table that hold the CSI, counted from 1, such as "2-91".
+    columns: The columns of a table that hold the CSI, counted from 1, such as "2-91"
+      or "6-33,35-61".
+    field: The training field to read of an ESP32's rows: "legacy", "ht20", "ht40",
+      "he20", or "ht" for the commoner HT field. By default it is the HT field where
+      most rows hold one.
     schemas: How earlier tables were read. A similar one is read in the same way.
     usual_links: The senders and links of earlier captures. A mix keeps one of these.
   """
@@ -49,6 +56,7 @@ class ReadOptions:
   time_unit: str | None = None
   schemas: tuple[Schema, ...] = ()
   usual_links: tuple[str, ...] = ()
+  field: str | None = None
   # Whether one transmitter of several is kept even without `sender`, as a model needs.
   chooses_sender: ClassVar[bool] = False
 
@@ -68,12 +76,11 @@ class ReadOptions:
   def __post_init__(self) -> None:
     if self.streams is not None and not 1 <= self.streams <= MOST_STREAMS:
       raise WipidError(f"`streams=` is {self.streams}. Use 1 to {MOST_STREAMS}.")
-    if self.columns is not None and not re.fullmatch(r"\d{1,6}-\d{1,6}", self.columns):
+    if self.columns is not None and not re.fullmatch(_RANGES, self.columns):
       raise WipidError(f"`columns={self.columns}` is no range. Write it as 2-91.")
-    if self.time_unit not in (None, *TIME_UNITS):
-      raise WipidError(
-        f"`time_unit=` is {self.time_unit}. Use one of {', '.join(TIME_UNITS)}."
-      )
+    for name, choices in {"time_unit": [*TIME_UNITS], "field": FIELD_CHOICES}.items():
+      if (given := getattr(self, name)) not in (None, *choices):
+        raise WipidError(f"`{name}=` is {given}. Use one of {', '.join(choices)}.")
     if self.sender not in (None, EVERY) and not re.fullmatch(
       MAC_PATTERN, str(self.sender)
     ):

@@ -19,6 +19,8 @@ DAMAGED = "damaged"
 NO_CSI = "without CSI"
 ALL_ZERO = "with all-zero CSI"
 OTHER_WIDTH = "of another bandwidth"
+# The training fields of an ESP32's rows, by their number of subcarriers.
+FIELDS = {52: "legacy", 56: "ht20", 114: "ht40", 242: "he20"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -138,6 +140,11 @@ class Capture:
   def subcarriers(self) -> int:
     """The number of subcarriers, S."""
     return self.amplitude.shape[2]
+
+  @property
+  def field(self) -> str | None:
+    """The training field that was read, if the radio is an ESP32."""
+    return FIELDS.get(self.subcarriers) if self.radio == "esp32" else None
 
   @property
   def skipped_bytes(self) -> int:

@@ -1,11 +1,13 @@
 """Reads a capture file, recognised by its content and not by its name."""
 
+import contextlib
 import dataclasses
 import io
 import stat
-from collections.abc import Callable, Iterable, Iterator
+import statistics
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -21,6 +23,7 @@ from wipid_jax.capture.radios.intel import decoding as intel
 from wipid_jax.capture.text import rewriting
 
 CHUNK_BYTES = 1 << 21
+Options = TypeVar("Options", bound=ReadOptions)
 
 
 def read_capture(path: PathLike, **options: Any) -> Capture:
@@ -94,6 +97,17 @@ class CaptureFile:
       for note in piece.notes:
         self.tell(f"{self.path}: {note}")
       yield piece
+
+
+def settle_field(paths: Sequence[PathLike], options: Options) -> Options:
+  """With the training field that most of these files give, if they are an ESP32's."""
+  fields = []
+  for path in paths[:: len(paths) // 12 | 1] if options.field in (None, "ht") else ():
+    with contextlib.suppress(WipidError):
+      fields.append(next(stream_capture(path, options)).field)
+    if fields == [None]:
+      break
+  return options.overridden(ReadOptions(field=statistics.mode(fields or [None])))
 
 
 def _pieces(path: Path, options: ReadOptions) -> Iterator[Capture]:

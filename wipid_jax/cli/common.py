@@ -2,10 +2,13 @@
 
 import contextlib
 import functools
+import os
+import shlex
 import signal
+import subprocess
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,7 +18,7 @@ from wipid_jax.base.table import Findings
 from wipid_jax.base.wording import as_flags, counted, printable
 from wipid_jax.capture import CaptureFile, ReadOptions
 from wipid_jax.capture.arrays.axes import LETTERS
-from wipid_jax.capture.decoder import TIME_UNITS
+from wipid_jax.capture.decoder import FIELD_CHOICES, TIME_UNITS
 from wipid_jax.cli import runtime
 from wipid_jax.cli.flags import Flags
 from wipid_jax.config import DEFAULT_BAUD, DEFAULT_FALSE_ACCEPT_RATE, DEFAULT_WINDOW
@@ -33,6 +36,11 @@ def note(text: str) -> None:
 
 def print_findings(findings: Findings) -> None:
   print(findings._replace(notes=list(map(as_flags, findings.notes))).as_text())
+
+
+def as_typed(words: Sequence[str]) -> str:
+  """Quoted for this system's shell. `cmd.exe` keeps single quotes."""
+  return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 
 def complain(error: Exception | str) -> None:
@@ -65,8 +73,15 @@ def define_reading(values: Flags) -> None:
     "time.",
   )
   values.add_text(
-    "columns", "The columns of a table that hold the CSI, counted from 1, as in 2-91."
+    "columns",
+    "The columns of a table that hold the CSI, counted from 1, as in 2-91 or "
+    "6-33,35-61.",
   )
+  about = (
+    "The training field to read of an ESP32's rows. By default it is the HT field "
+    "where most rows hold one. A run or a gallery reads the one that it was made from."
+  )
+  values.add_choice("field", about, FIELD_CHOICES)
   values.add_text(
     "sender",
     "If a capture mixes several transmitters, the MAC address of the one to keep, or "
@@ -90,7 +105,7 @@ def define_reading(values: Flags) -> None:
 
 
 def reading(values: Flags) -> ReadOptions:
-  names = ("chip", "key", "axes", "columns", "sender", "link", "time_unit", "streams")
+  names = vars(ReadOptions()).keys() & set(values)
   return ReadOptions(**{name: getattr(values, name) for name in names})
 
 

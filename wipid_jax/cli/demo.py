@@ -5,13 +5,12 @@ Usage: wipid demo [--workdir=DIR] [--live]
 It runs the same commands that you would run on your own logs, and prints each.
 """
 
-import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 from wipid_jax.base.storage import as_path
-from wipid_jax.cli import demo_steps, live, main
+from wipid_jax.cli import common, demo_steps, live, main
 from wipid_jax.cli.flags import Flags
 
 
@@ -29,7 +28,9 @@ def define(values: Flags) -> None:
 
 
 def _announce(step: demo_steps.Step, ending: str = "") -> None:
-  print(f"\n# {step.purpose}\n$ wipid {shlex.join(step.command)}{ending}", flush=True)
+  print(
+    f"\n# {step.purpose}\n$ wipid {common.as_typed(step.command)}{ending}", flush=True
+  )
 
 
 def _go_live(folder: Path, port: int) -> int:

@@ -6,12 +6,12 @@ Usage: wipid enroll [--workdir=RUN] --gallery=G (--person=NAME | --empty) FILE..
 A gallery is biometric data: enrol only people who have agreed to it.
 """
 
-import shlex
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from wipid_jax.base.errors import WipidError
 from wipid_jax.base.wording import counted, describe_entry, name_some
+from wipid_jax.capture.reading import settle_field
 from wipid_jax.cli import common
 from wipid_jax.cli.flags import Flags
 from wipid_jax.identity.gallery.gallery import Gallery
@@ -56,6 +56,7 @@ def run(values: Flags, paths: tuple[str, ...] = ()) -> None:
       return gallery
     model = enrolling.find_model(gallery, trained)
     reading = enrolling.find_reading(model, gallery, common.reading(values))
+    reading = settle_field(paths, reading)
     captures = {path: common.open_capture(path, reading) for path in paths}
     return enrolling.add_captures(
       gallery, name, captures, trained, values.window, reading
@@ -102,5 +103,5 @@ def _find_mix_ups(
       undo = [f"--gallery={path}", f"--person={added.name}", "--enrolment=last"]
       yield (
         f"These captures look like {describe_entry(answer.person)}. If they are not of "
-        f"{who}, undo this with: wipid forget {shlex.join(undo)}"
+        f"{who}, undo this with: wipid forget {common.as_typed(undo)}"
       )

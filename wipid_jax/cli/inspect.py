@@ -62,6 +62,7 @@ def _as_json(path: str, survey: Survey, window: int) -> Json:
     "path": path,
     "format": survey.sample.format,
     "radio": survey.sample.radio,
+    "field": survey.sample.field,
     "packets": survey.packets,
     "antennas": survey.sample.antennas,
     "subcarriers": survey.sample.subcarriers,
@@ -82,14 +83,15 @@ def as_text(path: str, survey: Survey, window: int) -> str:
   shape = f"{sample.antennas} x {sample.subcarriers} (antennas x subcarriers)"
   rows = [
     ("format", ", ".join(filter(None, dict.fromkeys([sample.format, sample.radio])))),
+    ("field", sample.field or ""),
     ("packets", f"{survey.packets:,} of {shape}"),
     *_timing(survey),
-    *((name, _mix(mix)) for name, mix in survey.mixes.items() if mix),
+    *((name, _mix(mix)) for name, mix in survey.mixes.items()),
     ("left out", str(survey.skipped) or "nothing"),
     ("verdict", as_flags(survey.verdict(window))),
     *(("", f"- {as_flags(warning)}") for warning in survey.warnings()),
   ]
-  return "\n".join([path, *(_row(name, text) for name, text in rows)])
+  return "\n".join([path, *(_row(name, text) for name, text in rows if text)])
 
 
 def _row(name: str, text: str) -> str:

@@ -5,8 +5,6 @@ Usage: wipid pretrain --data=DATA --workdir=RUN [--config=paper] [--config.KEY=V
 The same command resumes it. `wipid train --init_from=RUN` starts a classifier from it.
 """
 
-import shlex
-
 from wipid_jax.base.storage import as_path
 from wipid_jax.cli import common, train
 from wipid_jax.cli.flags import Flags
@@ -33,5 +31,5 @@ def run(values: Flags) -> None:
     ("validation", "validation_loss") if split.validation else ("training", "loss")
   )
   print(f"{values.workdir} holds an autoencoder. Its {part} error is {best[key]:.2g}.")
-  start = shlex.quote(f"--init_from={values.workdir}")
+  start = common.as_typed([f"--init_from={values.workdir}"])
   print(f"Next: wipid train --data=DATA --workdir=RUN {start}")

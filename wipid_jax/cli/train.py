@@ -5,11 +5,10 @@ Usage: wipid train --data=DATA --workdir=RUN [--config=NAME|FILE] [--config.KEY=
 Any setting of the config can be changed, as in --config.train.epochs=10.
 """
 
-import shlex
 from typing import Any
 
 from wipid_jax.base.wording import counted
-from wipid_jax.cli import runtime
+from wipid_jax.cli import common, runtime
 from wipid_jax.cli.flags import Flags
 from wipid_jax.config import ABOUT, Config, recipes
 from wipid_jax.data import SPLIT_KINDS, Dataset, make_split
@@ -117,6 +116,5 @@ def run(values: Flags) -> None:
     print(f"{values.workdir} holds a model of {people} people{after}.")
     command = "evaluate" if identifier.record.run.split.test else "predict FILE"
     again = [f"--config={values.config}"] if identifier.config.own_parts() else []
-    print(
-      f"Next: wipid {command} {shlex.join([f'--workdir={values.workdir}', *again])}"
-    )
+    flags = common.as_typed([f"--workdir={values.workdir}", *again])
+    print(f"Next: wipid {command} {flags}")

@@ -25,7 +25,7 @@ from wipid_jax.capture.arrays.axes import WIDTHS, arrange
 from wipid_jax.data.profile import Reading
 from wipid_jax.data.segments import PARTS, Segment
 
-VERSION = 3  # Of a dataset, in either form.
+VERSION = 4  # Of a dataset, in either form.
 # Fields of `Dataset` that hold one value for all of it.
 ABOUT = ("radio", "given_shows", "simulated", "recordings_unknown", "reading")
 # Fields of `Segment` that are stored for each window.

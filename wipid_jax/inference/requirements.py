@@ -12,6 +12,7 @@ from wipid_jax.base.errors import WipidError
 from wipid_jax.batch import Batch, Input, Needs
 from wipid_jax.capture import Capture, concatenate
 from wipid_jax.capture.links import keep_one_sender
+from wipid_jax.capture.packets import FIELDS
 from wipid_jax.data import CaptureProfile, Packets, capture_windows
 
 
@@ -28,6 +29,13 @@ class Requirements:
   input_shape: tuple[int, int, int]
   profile: CaptureProfile
   needs: Needs
+
+  def __post_init__(self) -> None:
+    """The subcarriers tell an ESP32's field, also for data that stored none."""
+    field = FIELDS.get(self.input_shape[1])
+    if field and self.profile.radio in (None, "esp32"):
+      reading = dataclasses.replace(self.profile.reading, field=field)
+      vars(self)["profile"] = dataclasses.replace(self.profile, reading=reading)
 
   @property
   def packets_per_window(self) -> int:
@@ -85,6 +93,8 @@ class Requirements:
       way_out = "Capture it with the same radio and settings"
       if streams > 1 and shape[0] * streams == own[0]:
         way_out = f"Read it with `streams={streams}`"
+      if self.profile.reading.field and shape[1] in FIELDS:
+        way_out = f"Read it with `field={self.profile.reading.field!r}`"
       if shape[:2] == own[:2]:
         way_out = f"Convert it with `window={own[2]}`"
       raise WipidError(

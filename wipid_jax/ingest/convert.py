@@ -14,6 +14,7 @@ from wipid_jax.base.wording import name_some
 from wipid_jax.capture import ReadOptions
 from wipid_jax.capture.inspection.signal import MIN_WINDOW
 from wipid_jax.capture.inspection.survey import odd_subcarriers
+from wipid_jax.capture.reading import settle_field
 from wipid_jax.data.dataset import MANIFEST, Dataset, is_npz
 from wipid_jax.data.simulate import MARKER
 from wipid_jax.ingest import labels, layouts
@@ -70,7 +71,10 @@ def convert(
     source = source.parent
   else:
     listing = chosen.list_files(source)
-  _require_labels(source, listing)
+  if not listing.labelled:
+    raise _unlabelled(source, listing)
+  paths = [source / name for name, _ in listing.labelled]
+  chosen = chosen.overridden(window, settle_field(paths, chosen.reading))
   # A `.npz` is drafted beside itself, since a temporary folder may be held in memory.
   draft = (
     storage.scratch_folder(out.parent) if is_npz(out) else storage.atomic_folder(out)
@@ -88,7 +92,8 @@ def convert(
       given_shows=chosen.shows,
       simulated=simulated,
     )
-    odd = odd_subcarriers(_some_packets(dataset))
+    schema = next(iter(dataset.reading.schemas), None)
+    odd = odd_subcarriers(_some_packets(dataset), schema)
     notes = listing.notes + ([odd] if odd else [])
     if is_npz(out):
       dataset.save(out)
@@ -144,15 +149,12 @@ def _choose_layout(
   return layouts.find_layout(layout) if layout else layouts.Layout()
 
 
-def _require_labels(source: Path, listing: labels.Listing) -> None:
-  if listing.labelled:
-    return
+def _unlabelled(source: Path, listing: labels.Listing) -> WipidError:
   found = "it holds no captures"
   if listing.unlabelled:
-    found = (
-      f"every file is {listing.why_unlabelled} ({name_some(listing.unlabelled, 2)})"
-    )
-  raise WipidError(
+    some = name_some(listing.unlabelled, 2)
+    found = f"every capture is {listing.why_unlabelled} ({some})"
+  return WipidError(
     f"Nothing to convert in {source}: {found}. Arrange captures as "
     "<person>/[<session>/]<recording>, or give `pattern=`, `manifest=`, `layout=` "
     "or `unlabelled=True`."
@@ -175,6 +177,8 @@ def _import(
   _tell_damaged_from_stray(outcomes, strict=strict)
   _require_everyone(outcomes)
   if not importer.writer:
+    if listing.unlabelled:
+      raise _unlabelled(importer.source, listing)
     raise WipidError(
       f"Nothing to convert in {importer.source}: no file is a capture "
       f"({name_some(o.name for o in outcomes)}). `wipid inspect` may say why."

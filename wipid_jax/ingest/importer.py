@@ -11,6 +11,7 @@ from wipid_jax.base.errors import WipidError
 from wipid_jax.base.wording import counted
 from wipid_jax.capture import NotACapture
 from wipid_jax.capture.inspection.signal import MIN_WINDOW
+from wipid_jax.data import unbroken_stretches
 from wipid_jax.ingest.labels import Label
 from wipid_jax.ingest.layouts import Layout
 from wipid_jax.ingest.outcome import Fate, Outcome
@@ -95,7 +96,7 @@ class Importer:
       repeated[max(start - margin, 0) : last + margin + 1] = True
     selection = select(spool, label, self.layout, self.limit, repeated)
     if not selection.segments:
-      return copy or (Fate.TOO_SHORT, self._why_too_short(path, len(spool)))
+      return copy or (Fate.TOO_SHORT, self._why_too_short(path, spool))
     self.hardware[spool.hardware] += 1
     self.writer = self.writer or DatasetWriter(
       self.folder, spool.hardware, self.complex
@@ -116,11 +117,12 @@ class Importer:
     outcome.left_out, outcome.padding = selection.left_out, selection.padding
     return None
 
-  def _why_too_short(self, path: Path, packets: int) -> str:
+  def _why_too_short(self, path: Path, spool: Spool) -> str:
     needed = self.layout.window * self.layout.reading.step
-    broken = ", broken by gaps or changes of bandwidth" if packets >= needed else ""
+    packets = max(map(len, unbroken_stretches(spool.time, spool.bandwidth)))
+    broken = " in its longest stretch without a gap" if packets < len(spool) else ""
     way_out = "Try a shorter `window=`."
-    if packets < MIN_WINDOW:
+    if len(spool) < MIN_WINDOW:
       way_out = (
         f"No window is shorter than {MIN_WINDOW}, so files that follow each other in "
         "time must first be joined into one."

@@ -116,7 +116,8 @@ class Conversion:
     yield f"Wrote {self.out}: {people}, {windows} of {shape}{simulated}."
     if dataset.is_labelled:
       yield f"People: {name_some(dataset.people, 12)}"
-    facts = [profile.radio, *(f"{width} MHz" for width in profile.bandwidths)]
+    field = profile.reading.field and f"the {profile.reading.field} field"
+    facts = [profile.radio, field, *(f"{width} MHz" for width in profile.bandwidths)]
     if profile.lowest_rate_hz and profile.highest_rate_hz:
       facts.append(describe_rates(profile.lowest_rate_hz, profile.highest_rate_hz))
     if any(facts):

@@ -14,7 +14,7 @@ from wipid_jax.base.errors import WipidError
 from wipid_jax.capture.arrays import mat_check
 from wipid_jax.capture.arrays.allowance import Allowance
 
-# A MATLAB cell or struct array is a list, and a struct is a dict.
+# A MATLAB cell or struct array is a list, or a list of rows. A struct is a dict.
 Variables = dict[str, Any]
 
 
@@ -71,8 +71,18 @@ def _from_scipy(value: Any) -> Any:
     return None
   if names := value.dtype.names:
     structs = [{n: _from_scipy(item[n]) for n in names} for item in value.ravel("F")]
-    return structs[0] if len(structs) == 1 else structs
-  return list(map(_from_scipy, value.ravel("F"))) if value.dtype == object else value
+    return structs[0] if len(structs) == 1 else _in_rows(structs, value.shape)
+  if value.dtype == object:
+    return _in_rows(list(map(_from_scipy, value.ravel("F"))), value.shape)
+  return value
+
+
+def _in_rows(cells: list[Any], shape: tuple[int, ...]) -> list[Any]:
+  """A matrix of cells, given column by column, as rows that run along its long side."""
+  if min(shape[:2]) < 2:
+    return cells
+  table = np.arange(len(cells)).reshape(-1, shape[0])
+  return [[cells[n] for n in row] for row in min(table.T, table, key=len)]
 
 
 def _load_hdf5(path: Path, *, matlab: bool = False) -> Variables:
@@ -94,7 +104,8 @@ def _load_hdf5(path: Path, *, matlab: bool = False) -> Variables:
       return np.zeros(0)
     allowance.spend(math.prod(node.shape or ()) * node.dtype.itemsize)
     if h5py.check_ref_dtype(node.dtype):
-      return [convert(node.file[reference]) for reference in node[()].flat]
+      cells = [convert(node.file[reference]) for reference in node[()].flat]
+      return _in_rows(cells, (*node.shape[::-1], 1))
     if node.dtype.names == ("real", "imag"):
       array = node["real"] + 1j * node["imag"]
     elif node.dtype.kind in "iufc" and node.shape is not None:

@@ -1,6 +1,7 @@
 """One recording from a `.npy`, `.npz`, `.mat` or HDF5 file."""
 
 import dataclasses
+import itertools
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from wipid_jax.base.errors import WipidError
-from wipid_jax.capture import names, units
+from wipid_jax.capture import links, names, units
 from wipid_jax.capture.arrays import containers
 from wipid_jax.capture.arrays.axes import arrange
 from wipid_jax.capture.arrays.matrices import Matrices, infer_kind
@@ -34,18 +35,34 @@ def stream_array(path: Path, kind: str, options: ReadOptions) -> Iterator[Captur
       "alone, or to `wipid train --data`."
     )
   value = _choose(variables, None if kind == "npy" else options.key)
+  if isinstance(value, np.ndarray):
+    yield from _pieces(arrange(value, options.axes), variables, kind, options)
+    return
+  link = links.Choice(
+    "receivers, a row each", "link", options.link, options.usual_links
+  )
+  skipped = Tally()
+  if rows := _rows_of(value):
+    is_kept = link.keep(np.arange(len(rows)) + 1)
+    if not is_kept.any():
+      raise WipidError(f"It has {len(rows)} receivers. Give `link=` a row's number.")
+    value = [cell for row in itertools.compress(rows, is_kept) for cell in row]
+    skipped.add(links.OTHER_LINKS, sum(map(len, rows)) - len(value))
   if matlab_cells.is_trace(value):
-    yield dataclasses.replace(
-      matlab_cells.read_trace(value, options.streams or 1), format=kind
-    )
-  elif matlab_cells.is_scaled(value):
+    capture = matlab_cells.read_trace(value, options.streams or 1)
+  else:
     scaled = matlab_cells.stack_scaled(value)
     matrices = Matrices(infer_kind(scaled), [])
-    yield _decode(
-      matrices, scaled, np.zeros(len(scaled)), format=kind, radio=intel.NAME
-    )
-  else:
-    yield from _pieces(arrange(value, options.axes), variables, kind, options)
+    capture = _decode(matrices, scaled, np.zeros(len(scaled)), radio=intel.NAME)
+  skipped.merge(capture.skipped)
+  capture = dataclasses.replace(capture, format=kind, skipped=skipped)
+  yield link.mark(capture) if rows else capture
+
+
+def _rows_of(value: Any) -> list[list[Any]]:
+  """Those of a cell array that has several. Of anything else, none."""
+  is_table = isinstance(value, list) and all(isinstance(row, list) for row in value)
+  return value if is_table else []
 
 
 def _pieces(
@@ -54,7 +71,7 @@ def _pieces(
   """Of `[N, T, X, A, S]`. No window may span two samples, so a break parts them."""
   samples, packets, held, *_ = array.shape
   head = array[0, :_SAMPLED_PACKETS, 0]
-  matrices = Matrices(infer_kind(head), [head])
+  matrices = Matrices(infer_kind(head), [head], options.field)
   step = max(_VALUES_A_PIECE // array[0, 0].size, 1)
   clock = Clock(wraps=False)
   microseconds, notes = _read_clock(variables, packets if samples == 1 else 0, options)
@@ -107,7 +124,8 @@ def _flatten(variables: containers.Variables, prefix: str = "") -> containers.Va
 
 def _may_be_csi(value: Any) -> bool:
   if not isinstance(value, np.ndarray):
-    return matlab_cells.is_trace(value) or matlab_cells.is_scaled(value)
+    cells = [cell for row in _rows_of(value) for cell in row] or value
+    return matlab_cells.is_trace(cells) or matlab_cells.is_scaled(cells)
   # A vector is times or labels, even when MATLAB gives it two axes.
   return value.dtype.kind in "iufc" and value.size > 0 and value.squeeze().ndim >= 2
 

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from wipid_jax.base.errors import WipidError
-from wipid_jax.capture.packets import ALL_ZERO, Capture
+from wipid_jax.capture.packets import ALL_ZERO, FIELDS, Capture
 from wipid_jax.capture.radios import esp32_fields
+from wipid_jax.capture.radios.esp32_fields import find_carriers
 from wipid_jax.capture.text.schema import Kind
 
 MOST_ANTENNAS, MOST_SUBCARRIERS = 64, 8192
@@ -37,7 +38,7 @@ def infer_kind(sample: np.ndarray) -> Kind:
     and _holds_for_most(esp32_fields.are_signed, signed)
   )
   if antennas == 1 and may_be_raw:
-    found = _count_carriers([sample], quirks).total()
+    found = sum(len(rows) for rows, _ in find_carriers(sample[:, 0], quirks)[0])
     if found > len(sample) / 2 or (quirks.mangled and found):
       return "esp32"
   are_pairs = width % 2 == 0 and _holds_for_most(esp32_fields.are_raw, sample)
@@ -54,30 +55,48 @@ def _holds_for_most(holds: Callable[[np.ndarray], bool], packets: np.ndarray) ->
 
 
 def _count_carriers(
-  samples: Sequence[np.ndarray], quirks: esp32_fields.Quirks
+  samples: Sequence[np.ndarray], quirks: esp32_fields.Quirks, *, ht: bool
 ) -> collections.Counter[int]:
-  """How many of an ESP32's rows have each number of carriers."""
-  counts = collections.Counter[int]()
+  """How many of an ESP32's rows `[P, V]` have each number of carriers.
+
+  It refuses them if their nulls show that they are not laid out as an ESP32's are.
+  """
+  counts, unknown, cut = collections.Counter[int](), 0, 0
   for sample in samples:
-    for rows, csi in esp32_fields.find_carriers(sample[:, 0].real, quirks)[0]:
+    found, reasons = find_carriers(sample, quirks, ht=ht)
+    unknown += int(np.sum(reasons == esp32_fields.UNKNOWN_ORDER))
+    for rows, csi in found:
       counts += collections.Counter({csi.shape[1]: len(rows)})
+      is_cut = esp32_fields.has_guard_band(sample) and not ht
+      cut += int(np.sum(~csi[:, [0, -1]].all(axis=1))) * is_cut
+  if unknown + cut > counts.total() - cut:
+    raise WipidError(
+      "In most of its rows, the null subcarriers are not where an ESP32 puts them. The "
+      "rows may lack their first values, or each value may be printed as two bytes. "
+      "Have the firmware print the whole buffer, a number for each value."
+    )
   return counts
 
 
 class Matrices:
   """Decodes values of one `kind`.
 
-  Of an ESP32's rows it keeps the training field that is commonest in `samples`, which
-  are some of the same file's packets, each `[P, A, S]`.
+  Of an ESP32's rows it keeps one training field. Without `field` it is chosen on
+  `samples`, which are some of the same file's packets, each `[P, A, S]`.
   """
 
-  def __init__(self, kind: Kind, samples: Sequence[np.ndarray]) -> None:
+  def __init__(
+    self, kind: Kind, samples: Sequence[np.ndarray], field: str | None = None
+  ) -> None:
     self._kind = kind
     if kind == "esp32":
-      samples = [_keep_sound(esp32_fields.fill_padding(each)) for each in samples]
-      self._quirks = esp32_fields.find_quirks([p[0] for s in samples for p in s])
-      counts = _count_carriers(samples, self._quirks)
-      self._carriers = max(counts, key=counts.__getitem__, default=52)
+      rows = [_keep_sound(esp32_fields.fill_padding(s))[:, 0].real for s in samples]
+      self._quirks = esp32_fields.find_quirks([row for each in rows for row in each])
+      first, ht = (_count_carriers(rows, self._quirks, ht=ht) for ht in (False, True))
+      self._is_ht = field != "legacy" if field else 2 * ht.total() > first.total()
+      counts = ht if self._is_ht else first
+      named = [n for n, name in FIELDS.items() if name == field and self._is_ht]
+      self._carriers = max(named or counts, key=counts.__getitem__, default=52)
 
   def decode(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The packets that are sound, and for each of `[P, A, S]` why it is not, or ""."""
@@ -99,12 +118,12 @@ class Matrices:
 
   def _decode_esp32(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     csi = np.zeros((len(rows), 1, self._carriers), np.complex64)
-    found, reasons = esp32_fields.find_carriers(rows, self._quirks)
+    found, reasons = find_carriers(rows, self._quirks, ht=self._is_ht)
     for own in found:
       if own.csi.shape[1] == self._carriers:
         csi[own.rows, 0] = own.csi
       else:
-        reasons[own.rows] = "of another training field"
+        reasons[own.rows] = esp32_fields.OTHER_FIELD
     return csi, reasons
 
   def wrap(self, packets: np.ndarray, **source: Any) -> Capture:

@@ -81,6 +81,8 @@ def why_empty(capture: Capture) -> str:
   if {OTHER_SENDERS, OTHER_LINKS} & capture.skipped.keys():
     option = "sender" if OTHER_SENDERS in capture.skipped else "link"
     advice = f"Check `{option}=`; `wipid inspect` without it lists the choices."
+  elif esp32_fields.OTHER_FIELD in capture.skipped:
+    advice = "No row holds the `field=` that was asked for, or that the model reads."
   elif esp32_fields.SHIFTED in capture.skipped:
     advice = "Print the values as text, or stop the link from translating newlines."
   elif capture.format == esp32_fields.NAME and DAMAGED in capture.skipped:

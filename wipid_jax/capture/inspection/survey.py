@@ -12,9 +12,11 @@ from wipid_jax.capture.clock import MAX_GAP_S, median_rate, packet_rate
 from wipid_jax.capture.inspection import signal
 from wipid_jax.capture.links import format_address
 from wipid_jax.capture.packets import Capture, Tally, concatenate
+from wipid_jax.capture.text.schema import Schema
 
 _SAMPLE_PACKETS = 4096
 _STATUS_LEVEL = 8.0
+_RIPPLE = 0.1  # Of the mean amplitude. A sound link has up to 0.06.
 _BURSTY = 2.0  # The ratio of the median rate to the mean rate.
 
 
@@ -28,19 +30,23 @@ class Survey:
     mixes: Packets by their set of "antennas", and by "streams", "bandwidth" and
       "senders"; commonest first.
     skipped: What was left out, by reason.
+    ripples: Whether it is an ESP32's legacy field, and changes with every packet.
   """
 
   time: np.ndarray
   sample: Capture
   mixes: dict[str, dict[str, int]]
   skipped: Tally
+  ripples: bool = False
 
   @classmethod
   def from_pieces(cls, pieces: Iterable[Capture]) -> "Survey":
     """Surveys the pieces of one capture, keeping 8 bytes for each packet."""
     times, sample, skipped, seen, stride = [], Capture.empty(), Tally(), 0, 1
     counts: dict[str, Counter[str]] = {}
+    ripples = False
     for piece in pieces:
+      ripples = ripples if seen else piece.field == "legacy" and _ripples(piece)
       times.append(piece.time)
       skipped.merge(piece.skipped)
       for name, labels in _mixes(piece).items():
@@ -50,7 +56,7 @@ class Survey:
         sample, stride = sample[::2], 2 * stride
       seen += len(piece)
     mixes = {name: dict(count.most_common()) for name, count in counts.items()}
-    return cls(np.concatenate(times), sample, mixes, skipped)
+    return cls(np.concatenate(times), sample, mixes, skipped, ripples)
 
   @property
   def packets(self) -> int:
@@ -78,6 +84,13 @@ class Survey:
 
   def verdict(self, window: int) -> str:
     """One sentence on whether windows of `window` packets can be cut."""
+    if self.ripples:
+      return (
+        "Unsteady: the legacy field ripples across the subcarriers, differently in "
+        "each packet, as when a router sends from two antennas. Few visits would be "
+        "named. Log the HT field: set .htltf_en = true in the firmware, and print "
+        "whole rows."
+      )
     if lack := self._find_lack_of_signal():
       return f"No signal: {lack}. Check the logger."
     if self.longest_run < 0.9 * window:
@@ -136,7 +149,7 @@ class Survey:
       yield "Part of the file was left out. Every undamaged packet was kept."
     if (amplitude < 0).any():
       yield "Some values are negative, so they are not linear amplitudes."
-    if warning := odd_subcarriers(amplitude):
+    if warning := odd_subcarriers(amplitude, self.sample.schema):
       yield warning
     levels = amplitude.mean(axis=(0, 1), dtype=np.float64)
     faint = np.mean(levels < np.percentile(levels, 90) / 20)
@@ -147,19 +160,35 @@ class Survey:
       )
 
 
-def odd_subcarriers(amplitude: np.ndarray) -> str | None:
+def _ripples(capture: Capture) -> bool:
+  """Noise also changes with every packet, but not alike for neighbouring carriers."""
+  amplitude = capture.amplitude[:, 0]
+  steps = np.diff(amplitude / amplitude.mean(axis=1, keepdims=True), axis=0)
+  shared = np.mean(steps[:, 1:] * steps[:, :-1], axis=1)
+  return len(steps) >= signal.MIN_WINDOW and bool(np.median(shared) > _RIPPLE**2)
+
+
+def odd_subcarriers(amplitude: np.ndarray, schema: Schema | None) -> str | None:
   """A warning of null and status bins among packets `[P, A, S]`, if there are any."""
-  rows = amplitude[amplitude.any(axis=2)]
+  rows = np.abs(amplitude[amplitude.any(axis=2)])
   if len(rows) < 8:
     return None
-  low, level, high = np.percentile(np.abs(rows), [5, 50, 95], axis=0)
-  odd = (low == high) | (level > _STATUS_LEVEL * np.percentile(level, 80))
+  low, level, high = np.percentile(rows, [5, 50, 95], axis=0)
+  has_two_values = np.mean((rows == low) | (rows == high), axis=0) >= 0.9
+  odd = has_two_values | (level > _STATUS_LEVEL * np.percentile(level, 80))
   if not odd.any() or odd.all():
     return None
+  way_out = "Remove them, or use the radio's own file"
+  if schema and len(schema.values) == len(odd) and not schema.imaginary:
+    kept = np.array(schema.values)[~odd] + 1
+    runs = np.split(kept, np.flatnonzero(np.diff(kept) != 1) + 1)
+    way_out = (
+      f"Leave them out with `columns={','.join(f'{r[0]}-{r[-1]}' for r in runs)}`"
+    )
   return (
-    f"Subcarriers {name_some(map(str, np.flatnonzero(odd)), 12)} (from 0) never "
+    f"Subcarriers {name_some(map(str, np.flatnonzero(odd)), 12)} (from 0) hardly "
     "change, or tower over the rest: they look like null bins or status words, and not "
-    "CSI. Remove them, or use the radio's own file."
+    f"CSI. {way_out}."
   )
 
 

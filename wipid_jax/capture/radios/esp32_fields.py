@@ -1,7 +1,8 @@
 """An ESP32's raw values, each an imaginary and then a real part, as carriers.
 
 The first chips start every row with the legacy training field, 64 bins over 20 MHz
-whatever the packet's own width. The C5, C6 and C61 send one field of any kind.
+whatever the packet's own width. The HT field of an 802.11n packet follows it. The C5,
+C6 and C61 send one field of any kind.
 """
 
 from collections.abc import Sequence
@@ -13,7 +14,7 @@ from wipid_jax.capture.packets import ALL_ZERO, DAMAGED
 
 NAME = "esp32"
 SHIFTED = "shifted by a serial link that writes 10 as 13,10"
-_UNKNOWN_ORDER = "in an unknown bin order"
+UNKNOWN_ORDER, OTHER_FIELD = "in an unknown bin order", "of another training field"
 _LEGACY_FIRST = {128, 256, 376, 380, 384, 612}
 WITHOUT_NULLS = {52, 104}
 # By the number of values: the first and the last carrier on each side.
@@ -31,6 +32,19 @@ _LEGACY = np.r_[-26:0, 1:27]
 _LEGACY_CENTRED_BINS = _LEGACY + 32
 # In FFT order carrier 1 is overwritten by a status word; its neighbour stands in.
 _LEGACY_FFT_BINS = np.where(_LEGACY == 1, 2, _LEGACY % 64)
+_HT20, _HT40 = np.r_[-28:0, 1:29], np.r_[-58:-1, 2:59]
+# From the table of ESP-IDF's WiFi guide: whether the channel has a secondary one, the
+# numbers of values in a row, and the bins of the HT field's carriers and of its nulls.
+# With STBC a second HT field follows, which is not read.
+_HT_LAYOUTS = (
+  (False, (256, 384), 64 + _HT20 % 64, np.r_[93:100]),
+  (True, (256, 376, 380), 96 + _HT20, np.r_[66, 67, 96]),
+  (True, (256, 376, 380), 94 + _HT20, np.r_[94, 123, 124]),
+  (True, (384,), 64 + _HT40 % 128, np.r_[123:134]),
+  (True, (612,), 64 + _HT40 % 121, np.r_[123:127]),
+)
+_LOUDEST_NULL = 0.25  # Of the carriers' mean amplitude.
+_Orders = list[tuple[np.ndarray, np.ndarray]]
 
 
 def are_raw(values: np.ndarray) -> bool:
@@ -112,9 +126,12 @@ class Carriers(NamedTuple):
 
 
 def find_carriers(
-  rows: np.ndarray, quirks: Quirks
+  rows: np.ndarray, quirks: Quirks, *, ht: bool = False
 ) -> tuple[list[Carriers], np.ndarray]:
-  """The CSI in `[P, V]`, by its kind, and why each row has none, or ""."""
+  """The CSI in `[P, V]`, by its kind, and why each row has none, or "".
+
+  With `ht`, rows that start with the legacy field give their HT field instead.
+  """
   reasons = np.full(len(rows), DAMAGED, object)
   if rows.shape[1] not in SIZES:
     return [], reasons
@@ -126,9 +143,9 @@ def find_carriers(
     rows = np.array(list(map(_unmangled, rows)))
   used = _find_used(rows)
   filled = used[:, 2:].any(axis=1)
-  reasons[sound], reasons[filled] = ALL_ZERO, _UNKNOWN_ORDER
+  reasons[sound], reasons[filled] = ALL_ZERO, OTHER_FIELD if ht else UNKNOWN_ORDER
   found = []
-  for chosen, bins in _orders(rows, used):
+  for chosen, bins in _orders(rows, used, ht):
     own = np.flatnonzero(chosen & filled)
     if own.size:
       csi = as_complex(rows if len(own) == len(rows) else rows[own]).take(bins, axis=1)
@@ -151,7 +168,24 @@ def _find_legacy_orders(used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
   return np.logical_not(used[:, 29:36].any(axis=1)), np.logical_not(at_the_ends)
 
 
-def _orders(rows: np.ndarray, used: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+def _ht_orders(rows: np.ndarray, known: np.ndarray, centred: np.ndarray) -> _Orders:
+  """Of the rows that are `known` to start with the legacy field."""
+  sizes = np.array(sorted(_LEGACY_FIRST))
+  # A table or an array pads the shorter rows with zeros.
+  held = rows.shape[1] - np.argmax(rows[:, ::-1] != 0, axis=1)
+  size = sizes[sizes.searchsorted(held)]
+  level = np.nan_to_num(np.abs(as_complex(rows[:, :382])))
+  layouts, idle = [each for each in _HT_LAYOUTS if each[1][0] <= rows.shape[1]], []
+  for has_secondary, own_sizes, bins, nulls in layouts:
+    fits = known & (centred == has_secondary) & np.isin(size, own_sizes)
+    fits &= level[:, bins[[0, -1]]].any(axis=1)  # It is wider than a legacy field.
+    share = level[:, nulls].mean(axis=1) / (level[:, bins].mean(axis=1) + 1e-9)
+    idle.append(np.where(fits, share, np.inf))
+  best = np.argmin([*idle, np.full(len(rows), _LOUDEST_NULL)], axis=0)
+  return [(best == n, layout[2]) for n, layout in enumerate(layouts)]
+
+
+def _orders(rows: np.ndarray, used: np.ndarray, ht: bool) -> _Orders:
   """Masks `[P]` that share no row, each with the bins that hold its rows' carriers."""
   size, others, found = rows.shape[1], np.ones(len(rows), bool), []
   if size in WITHOUT_NULLS:
@@ -163,13 +197,14 @@ def _orders(rows: np.ndarray, used: np.ndarray) -> list[tuple[np.ndarray, np.nda
       (in_fft_order & ~others, _LEGACY_FFT_BINS),
       (centred & ~others, _LEGACY_CENTRED_BINS),
     ]
+    found = _ht_orders(rows, ~others, centred) if ht else found
   if size in _ONE_FIELD and others.any():
     first, last = _ONE_FIELD[size]
     numbers = np.r_[-last : 1 - first, first : last + 1]
     orders = numbers + size // 4, numbers % (size // 2)
     level = np.nan_to_num(np.abs(as_complex(rows)))
     idle = np.array([np.median(np.delete(level, bins, 1), axis=1) for bins in orders])
-    others &= idle.min(axis=0) < level.mean(axis=1) / 4
+    others &= idle.min(axis=0) < _LOUDEST_NULL * level.mean(axis=1)
     found += [(others & (idle.argmin(axis=0) == n), b) for n, b in enumerate(orders)]
   return found
 

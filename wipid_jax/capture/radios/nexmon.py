@@ -104,6 +104,7 @@ class NexmonDecoder(Decoder):
     self._chip = (chip or "").lower().removeprefix("bcm")
     self._reader: Any = None
     self._open: list[_Row] = []  # A packet whose further rows may still come.
+    self._usual_widths: dict[int, np.intp] = {}  # By sender, as its first packets show.
 
   def decode(self, chunk: bytes, *, final: bool) -> Capture:
     records, skipped = self._walker.split(chunk, final=final)
@@ -146,7 +147,7 @@ class NexmonDecoder(Decoder):
     skipped.add("without the first stream", len(packets) - len(usable))
     if not usable:
       return Capture.empty(format=NAME, radio=NAME, skipped=skipped)
-    return Capture.from_array(
+    capture = Capture.from_array(
       as_antennas(self._unpack(usable), self._streams),
       time=self._clock.seconds(np.array([rows[0].microseconds for rows in usable])),
       began=self._clock.began,
@@ -155,8 +156,16 @@ class NexmonDecoder(Decoder):
       sender=np.array([rows[0].sender for rows in usable]),
       format=NAME,
       radio=NAME,
-      skipped=skipped,
     )
+    # The header gives the width that is listened on, also for a narrower frame.
+    widths, senders = _filled_widths(capture), [rows[0].sender for rows in usable]
+    for sender in set(senders) - self._usual_widths.keys():
+      self._usual_widths[sender] = np.bincount(
+        widths[capture.sender == sender]
+      ).argmax()
+    is_usual = widths == [self._usual_widths[sender] for sender in senders]
+    skipped.add(OTHER_WIDTH, np.sum(~is_usual))
+    return dataclasses.replace(capture[is_usual], skipped=skipped)
 
   def _unpack(self, packets: list[list[_Row]]) -> np.ndarray:
     carriers = data_carriers(self._reader.bw)
@@ -173,6 +182,14 @@ class NexmonDecoder(Decoder):
           # Bins are in FFT order.
           packet[row.stream, row.core] = self._reader.csi[0, carriers]
     return csi
+
+
+def _filled_widths(capture: Capture) -> np.ndarray:
+  """In how many channels of 20 MHz each packet lies, `[P]`. The rest hold noise."""
+  parts = np.array_split(capture.amplitude.max(axis=1), capture.bandwidth[0] // 20, 1)
+  levels = np.array([np.median(part, axis=1) for part in parts])
+  count = np.sum(levels > levels.max(axis=0) / 10, axis=0)
+  return np.where(count == 3, 4, count)  # No frame takes three.
 
 
 def _of_another_packet(row: _Row, earlier: _Row) -> bool:

@@ -31,15 +31,15 @@ def find_values(
   Args:
     numbers: Some rows `[R, C]`, NaN where a cell is no number.
     names: The header, if there is one.
-    given: The user's choice, such as "2-91".
+    given: The user's choice, such as "2-91" or "6-33,35-61".
   """
   if given:
-    first, last = map(int, given.split("-"))
-    if not 1 <= first < last <= numbers.shape[1]:
+    ends = [[int(end) for end in each.split("-")] for each in given.split(",")]
+    if not all(1 <= each[0] <= each[-1] <= numbers.shape[1] for each in ends):
       raise WipidError(
         f"`columns={given}` does not fit its {numbers.shape[1]} columns."
       )
-    return np.arange(first - 1, last)[None]
+    return np.concatenate([np.arange(each[0] - 1, each[-1]) for each in ends])[None]
   numeric = np.flatnonzero(np.isfinite(numbers).mean(axis=0) >= 0.5).tolist()
   families = find_families(names)
   large = {

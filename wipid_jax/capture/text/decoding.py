@@ -65,8 +65,8 @@ class TextDecoder(Decoder):
     )
     given = options.link if schema.link else None
     self._link = links.Choice(f"links, by {named}", "link", given, options.usual_links)
-    groups = self._parse_values(self._split_rows(sample.lines))
-    self._matrices = matrices.Matrices(schema.kind, [values for _, values in groups])
+    some = [values for _, values in self._parse_values(self._split_rows(sample.lines))]
+    self._matrices = matrices.Matrices(schema.kind, some, options.field)
 
   def decode(self, chunk: bytes, *, final: bool) -> Capture:
     lines, skipped = self._lines.split(chunk, final=final)
@@ -88,7 +88,7 @@ class TextDecoder(Decoder):
       if self._is_header(lines[index]) or not cells.may_be_row(lines[index]):
         skipped.add(NO_CSI, 1)
       else:
-        is_lost = reasons[index] != links.OTHER_LINKS
+        is_lost = reasons[index] not in (links.OTHER_LINKS, esp32_fields.OTHER_FIELD)
         skipped.add(reasons[index], 1, is_lost * len(lines[index]))
     order, chosen = np.argsort(np.concatenate(kept)), np.sort(np.concatenate(kept))
     if not len(chosen):

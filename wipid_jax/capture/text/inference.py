@@ -29,7 +29,7 @@ class Sample(NamedTuple):
   """The first rows of a file, of its commonest width.
 
   Attributes:
-    lines: As they were written.
+    lines: Some of any width, from all over the start of the file.
     rows: Their cells, in the columns of a `Schema`.
     numbers: The same as `[R, C]`, NaN where a cell is no number.
     names: The header, if there is one.
@@ -53,7 +53,8 @@ def take_sample(head: bytes) -> Sample | None:
   lines: list[str] = []
   others: list[str] = []
   above = None
-  for line in tokens.Lines().split(head, final=True)[0]:
+  every_line, _ = tokens.Lines().split(head, final=True)
+  for line in every_line:
     if cells.may_be_row(line):
       lines.append(line)
     else:
@@ -84,7 +85,7 @@ def take_sample(head: bytes) -> Sample | None:
     names = _name_lists(names, first)
   return Sample(
     dialect._replace(header=header),
-    [lines[index] for index in found],
+    [lines[found[0]], *every_line[:: len(every_line) // _SAMPLED_LINES | 1]],
     [split[index] for index in found],
     np.array([numbers[index] for index in found]),
     names,

@@ -16,7 +16,7 @@ from wipid_jax.base.errors import WipidError
 from wipid_jax.base.storage import Json
 from wipid_jax.identity.gallery.enrolment import Enrolment, Summary
 
-VERSION = 3
+VERSION = 4
 NO_RUN = "standalone"  # In place of the hash of a model's weights.
 _FIELDS = {field.name for field in dataclasses.fields(Enrolment)}
 

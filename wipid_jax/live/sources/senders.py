@@ -2,7 +2,7 @@
 
 import collections
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -33,7 +33,8 @@ class Delivery:
 
 
 class Senders:
-  def __init__(self, options: ReadOptions) -> None:
+  def __init__(self, options: Callable[[], ReadOptions]) -> None:
+    """`options` tells how to read a stream, whenever a new one begins."""
     self._options = options
     self._decoders: dict[Origin, AutoDecoder] = {}  # The last heard comes last.
 
@@ -46,7 +47,7 @@ class Senders:
 
   def _decode(self, chunks: list[Chunk]) -> Delivery:
     origin, last = chunks[0].origin, not chunks[-1].data
-    decoder = self._decoders.pop(origin, None) or AutoDecoder(self._options)
+    decoder = self._decoders.pop(origin, None) or AutoDecoder(self._options())
     if not last:
       self._decoders[origin] = decoder
     if len(self._decoders) > _MOST_ORIGINS:

@@ -61,7 +61,7 @@ class Tracker:
     Without `silence_s`, the packet rate decides when a sender has fallen silent.
     """
     self._watched, self._report = watched, report
-    self._senders = Senders(watched.reading)
+    self._senders = Senders(lambda: watched.reading)
     self.page_requests = PageRequests(watched, self._note_change)
     self._entries = watched.gallery.entries
     self._given_silence_s, self._every_window = silence_s, every_window

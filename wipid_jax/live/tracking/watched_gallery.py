@@ -7,6 +7,7 @@ from wipid_jax.base.errors import WipidError
 from wipid_jax.base.storage import PathLike, as_path
 from wipid_jax.capture import Capture, ReadOptions
 from wipid_jax.config import DEFAULT_FALSE_ACCEPT_RATE
+from wipid_jax.data import Reading
 from wipid_jax.identity import enrolling, rule
 from wipid_jax.identity.gallery.enrolment import Enrolment
 from wipid_jax.identity.gallery.gallery import Gallery
@@ -24,7 +25,6 @@ class WatchedGallery:
     identifier: What embeds windows. Without a run, None until the first enrolment.
     matcher: None while there is a `problem`.
     problem: Why nobody can be named now.
-    reading: How to read packets for this model.
   """
 
   def __init__(
@@ -47,8 +47,12 @@ class WatchedGallery:
       self._adopt(Gallery.open(path, new))
     else:
       self._adopt(run.gallery if run and path is None else new)
-    typed = options or ReadOptions()
-    self.reading = enrolling.find_reading(self.identifier, self.gallery, typed)
+    self._typed = options or ReadOptions()
+
+  @property
+  def reading(self) -> Reading:
+    """How to read packets for the present model."""
+    return enrolling.find_reading(self.identifier, self.gallery, self._typed)
 
   def refresh(self) -> bool:
     """Reads the gallery again if it has changed, and says whether it had."""
