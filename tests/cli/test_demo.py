@@ -1,5 +1,6 @@
 """The demo's promises, kept by a wheel that is installed away from the checkout."""
 
+import json
 import re
 import shutil
 import site
@@ -7,10 +8,12 @@ import subprocess
 import sys
 import venv
 import zipfile
+from pathlib import Path
 
 import pytest
 
 from tests.runs import ROOT
+from wipid_jax.cli import demo_steps
 
 PACKAGES = {"wipid_jax": "wipid_jax", "configs": "wipid_jax/configs"}
 PIP = sys.executable, "-m", "pip", "--disable-pip-version-check"
@@ -71,6 +74,22 @@ def test_it_scores_nine_in_ten_on_held_out_recordings_of_eight_or_more(demo):
 def test_it_names_its_person_and_turns_the_stranger_away(demo):
   assert re.search(r"/(sim\d+)\.dat: \1 \(", demo.stdout)
   assert "/stranger.dat: unknown (" in demo.stdout
+
+
+def test_its_live_page_names_both_visitors_and_not_the_stranger(demo):
+  folder = Path(demo.args[0]).parents[2] / "wipid-demo"
+  replay, _ = demo_steps.live_steps(folder, 0)
+  with Path(replay.command[1]).open("rb") as visits:
+    flags = "--source=-", "--nopage", "--json", "--every_window"
+    command = [demo.args[0], "live", f"--workdir={folder / 'run'}", *flags]
+    lines = subprocess.run(
+      command, stdin=visits, capture_output=True, check=True
+    ).stdout
+  decisions = [json.loads(line) for line in lines.splitlines()]
+  for visit, name in enumerate(["sim03", None, "sim04"]):
+    own = [d for d in decisions if (d.get("packet", -999) - 300) // 2000 == visit]
+    shown = [d["person"] for d in own if d["packet"] <= 2000 * (visit + 1)]
+    assert shown.count(name) >= 0.9 * len(shown) > 0 and set(shown) <= {name, None}
 
 
 def test_it_prints_no_warnings(demo):

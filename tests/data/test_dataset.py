@@ -72,7 +72,7 @@ def test_a_cut_file_is_reported(tmp_path, name, size):
 
 def test_pickles_newer_formats_and_other_folders_are_refused(tmp_path):
   np.savez(tmp_path / "pickle.npz", csi=CSI, person=np.array(PEOPLE, object))
-  np.savez(tmp_path / "newer.npz", csi=CSI, person=PEOPLE, version=4)
+  np.savez(tmp_path / "newer.npz", csi=CSI, person=PEOPLE, version=99)
   cases = {"pickle.npz": "plain strings", "newer.npz": "Upgrade", "": "wipid convert"}
   for name, message in cases.items():
     with pytest.raises(WipidError, match=message):

@@ -78,7 +78,10 @@ def test_a_log_that_the_model_cannot_judge_is_refused(
 
 def test_a_log_of_another_shape_is_refused(wipid, tiny_run, new_log):
   refusal = wipid("predict", f"--workdir={tiny_run}", new_log(0)).refusal
-  assert "has 3 x 30 (antennas x subcarriers), but the model takes 2 x 4" in refusal
+  assert (
+    "has 3 x 30 (antennas x subcarriers), but the earlier captures have 2 x 4"
+    in refusal
+  )
 
 
 def test_bad_files_do_not_stop_the_good_ones(predict, new_log, tmp_path):
@@ -175,7 +178,7 @@ def test_a_capture_enrols_once_and_under_one_name(enroll, new_log, tmp_path):
   assert (tmp_path / "home.gallery").read_bytes() == before
   again = enroll("--person=ada ", trimmed, new_log(0, 1), new_log(0, 1))
   assert "Enrolled 4 windows of Ada." in again.out
-  assert "Passed over 2 captures" in again.err
+  assert f"Passed over {trimmed}, which Ada has" in again.err
 
 
 @pytest.mark.parametrize("noise", [0, 2])

@@ -74,7 +74,7 @@ def test_a_gallery_keeps_to_its_transmitter_until_it_is_forgotten(
   bench = Bench(None, path)
   bench.send(*later.read_bytes().splitlines(keepends=True))
   assert bench.status["person"] == "bob"
-  assert sum(f"--sender={PHONE}" in notice for notice in bench.notices) == 1
+  assert sum(f"`sender={PHONE}`" in notice for notice in bench.notices) == 1
 
   for person in ("ada", "bob"):
     wipid("forget", f"--gallery={path}", f"--person={person}")

@@ -117,7 +117,7 @@ def test_mistakes_leave_it_as_it_was(wipid, capture, tmp_path):
   (tmp_path / "esp").write_bytes(b"".join(samples.streams(300)["esp32"][1]))
   for flags, cause in [
     ([tmp_path / "log"], "already enrolled as Ada"),
-    ([tmp_path / "esp"], "has 1 x 52"),
+    ([tmp_path / "esp"], "with the esp32 radio"),
     (["--window=64", tmp_path / "log"], "Leave out --window"),
   ]:
     assert cause in wipid("enroll", f"--gallery={path}", "--person=Bo", *flags).refusal

@@ -82,4 +82,4 @@ def test_bad_input_gets_a_plain_message(wipid, log, tmp_path):
   assert "holds arrays" in wipid("replay", array, "--to=-", "--axes=TAS").refusal
   assert "Check the path" in wipid("replay", tmp_path / "absent", "--to=-").refusal
   assert "--speed=0: 0.0 is not" in wipid("replay", log, "--to=-", "--speed=0").refusal
-  assert "one or more logs" in wipid("replay", "--to=-").refusal
+  assert "one or more captures" in wipid("replay", "--to=-").refusal

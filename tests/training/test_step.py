@@ -345,3 +345,21 @@ def test_bfloat16_variables_are_saved_and_loaded(identifier, tmp_path):
   identifier.with_variables(rounded, toy_dataset()).save(tmp_path)
   found = wipid_jax.load(tmp_path).variables["params"]["head"]["kernel"]
   np.testing.assert_array_equal(found, rounded["params"]["head"]["kernel"].astype("f"))
+
+
+def test_a_loss_of_ones_own_cannot_hide_a_wrong_label_or_rewrite_the_history():
+  class Linear(nn.Module):
+    @nn.compact
+    def __call__(self, windows, *, train):
+      return nn.Dense(2)(windows.reshape(len(windows), -1))
+
+  windows, loss = np.ones((2, 1, 2, 4)), optax.softmax_cross_entropy_with_integer_labels
+  state = wipid_jax.create_train_state(
+    Linear(), jax.random.key(0), windows, optax.sgd(1)
+  )
+  after, _ = wipid_jax.train_step(
+    state, windows, np.array([1, 2]), lambda *both: loss(*both).mean()
+  )
+  assert np.isnan(after.variables["params"]["Dense_0"]["bias"]).all()
+  with pytest.raises(WipidError, match="its own 'epoch'"):
+    wipid_jax.train_step(state, windows, 0, lambda o, _: (o.sum(), {"epoch": 7.0}))

@@ -31,16 +31,22 @@ def printable(text: str) -> str:
   return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
-def as_flags(message: str) -> str:
-  """For the command line. The library writes an argument as `seed=` or `seed=1`."""
+def as_flags(message: str, users_text: Iterable[str | None] = ()) -> str:
+  """For the command line. The library writes an argument as `seed=` or `seed=1`.
+
+  Names and paths that look like that stay as they are, if they are in `users_text`.
+  """
+  kept = "".join(f"{re.escape(text)}|" for text in users_text if text and "`" in text)
 
   def flag(match: re.Match[str]) -> str:
+    if not match[1]:
+      return match[0]
     name, value = {"dataset": "data"}.get(match[1], match[1]), match[2].strip("'")
     if value == "False":
       return f"--no{name}"
     return f"--{name}" if value in ("", "True") else f"--{name}={value}"
 
-  return re.sub(r"`([a-z][\w.]*)=([^`]*)`", flag, message)
+  return re.sub(kept + r"`([a-z][\w.]*)=([^`]*)`", flag, message)
 
 
 def shortened(text: str, width: int) -> str:

@@ -20,6 +20,10 @@ class NotACapture(WipidError):
   """A stray file: not a damaged capture, but something else altogether."""
 
 
+class OtherField(WipidError):
+  """Most of an ESP32's rows lack the training field that is read."""
+
+
 @dataclasses.dataclass(frozen=True)
 class ReadOptions:
   """What a file's content may leave open. Other formats ignore each option.

@@ -8,6 +8,7 @@ from wipid_jax.capture.radios.intel import decoding as intel
 from wipid_jax.capture.text import decoding
 
 _MOST_HELD = 1 << 15  # Bytes of a stream that is not recognised yet.
+_PACKETS_FOR_A_FIELD = 100  # A new gallery keeps to the field that these show.
 _FIRST_PACKETS = 8  # These show a live stream's usual kind of packet and link.
 
 
@@ -51,17 +52,22 @@ class AutoDecoder:
     head, self._head = self._head + chunk, b""
     if decoder := decoder_for(head, self._options, live=self._live):
       packets = decoder.feed(head)
-      if self._is_settled(packets) or len(head) > _MOST_HELD:
+      if self._is_settled(packets, len(head)):
         self._decoder = decoder
         return packets
+      self._head = head
+      return _unrecognised(0)
     self._head = head[-_MOST_HELD:]
     return _unrecognised(len(head) - len(self._head))
 
-  def _is_settled(self, packets: Capture) -> bool:
+  def _is_settled(self, packets: Capture, size: int) -> bool:
     """A link that earlier captures had may still be about to speak."""
+    if packets.field and self._options.chooses_sender and not self._options.field:
+      return len(packets) >= _PACKETS_FOR_A_FIELD or size > 16 * _MOST_HELD
     usual = self._options.usual_links
     is_usual = not usual or all(name in usual for name in packets.link)
-    return packets.format == intel.NAME or (len(packets) >= _FIRST_PACKETS and is_usual)
+    has_enough = len(packets) >= _FIRST_PACKETS and is_usual
+    return has_enough or packets.format == intel.NAME or size > _MOST_HELD
 
   def finish(self, chunk: bytes = b"") -> Capture:
     fed = self.feed(chunk)

@@ -151,6 +151,6 @@ def _with_packets(pieces: Iterator[Capture]) -> Iterator[Capture]:
       last = pending.pop()
       yield last
   if last is None:
-    raise WipidError(diagnosis.why_empty(concatenate(pending)))
+    raise diagnosis.why_empty(concatenate(pending))
   if pending and pending[0].skipped:
     yield concatenate([*pending, last[:0]])

@@ -30,8 +30,8 @@ if TYPE_CHECKING:
   from wipid_jax.identity.identifier import Identifier
 
 
-def note(text: str) -> None:
-  print(printable(f"Note: {as_flags(text)}"), file=sys.stderr)
+def note(text: str, names: Sequence[str] = ()) -> None:
+  print(printable(f"Note: {as_flags(text, names)}"), file=sys.stderr)
 
 
 def print_findings(findings: Findings) -> None:

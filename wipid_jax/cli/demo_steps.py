@@ -10,10 +10,10 @@ from wipid_jax.capture.radios.intel.records import HEADER
 from wipid_jax.data.simulate import RATE_HZ, person_name, simulate_log
 from wipid_jax.live.sources.address import Address
 
-PEOPLE, RECORDINGS = 10, 15
+PEOPLE, RECORDINGS, _WINDOW = 10, 30, 100
 _KNOWN = 2  # Who is in the held-out log.
-_VISITORS = (_KNOWN, PEOPLE, 6)  # The second is the stranger.
-_VISIT_PACKETS = 2000
+_VISITORS = (_KNOWN, PEOPLE, 3)  # The second is the stranger.
+_VISIT_PACKETS, _STANCE_PACKETS = 2000, 400
 
 
 class Step(NamedTuple):
@@ -39,10 +39,12 @@ def steps(folder: Path) -> list[Step]:
         path.write_bytes(simulate_log(person, recording=RECORDINGS))
   logs, data, run = folder / "logs", folder / "data", f"--workdir={folder / 'run'}"
   sizes = [f"--people={PEOPLE}", "--sessions=1", f"--recordings={RECORDINGS}"]
+  sizes.append(f"--packets={2 * _WINDOW}")
+  convert = ["convert", str(logs), f"--out={data}", f"--window={_WINDOW}"]
   recipe = ["--config=small", "--config.train.epochs=10"]
   return [
     Step("Simulate Intel 5300 logs", ["simulate", f"--out={logs}", *sizes], logs),
-    Step("Turn them into a dataset", ["convert", str(logs), f"--out={data}"], data),
+    Step("Turn them into a dataset", convert, data),
     Step("Train", ["train", f"--data={data}", run, *recipe]),
     Step("Score the held-out recordings", ["evaluate", run]),
     Step(
@@ -72,10 +74,11 @@ def live_steps(folder: Path, port: int) -> tuple[Step, Step]:
 
 
 def _visits() -> bytes:
-  """One log in which each visitor follows the last without a gap."""
+  """One log in which each visitor follows the last, and shifts now and then."""
   log = bytearray().join(
-    simulate_log(person, recording=RECORDINGS + 1, packets=_VISIT_PACKETS)
+    simulate_log(person, recording=2 * RECORDINGS + stance, packets=_STANCE_PACKETS)
     for person in _VISITORS
+    for stance in range(_VISIT_PACKETS // _STANCE_PACKETS)
   )
   packets = len(_VISITORS) * _VISIT_PACKETS
   headers = np.ndarray(packets, HEADER, log, strides=len(log) // packets)

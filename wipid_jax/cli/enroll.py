@@ -67,26 +67,22 @@ def run(values: Flags, paths: tuple[str, ...] = ()) -> None:
   assert model
   name, added = gallery.spelling(name), gallery.enrolments[len(before.enrolments) :]
   if added:
-    windows = counted(added[0].windows, "window")
+    windows = counted(sum(each.windows for each in added), "window")
     print(f"Enrolled {windows} of {describe_entry(name)}.", end=" ")
   elif enrols:
     print("Nothing was added.", end=" ")
   print(common.holdings(values.gallery, gallery))
   if not (trained or before.enrolments):
     print(f"Each of its windows has {model.input_shape[2]} packets.")
-  if repeats := len(paths) - sum(len(each.files) for each in added):
-    who = describe_entry(name)
-    common.note(f"Passed over {counted(repeats, 'capture')} that {who} has already.")
   if not gallery.people:
     return
   matcher = model.matcher(gallery)
-  if matcher.caveat:
-    common.note(matcher.caveat)
+  notes = [matcher.caveat]
   if added:
-    if advice := matcher.describe_look_alikes(added[-1].name):
-      common.note(advice)
-    for doubt in _find_mix_ups(model, before, gallery, values.gallery):
-      common.note(doubt)
+    notes.append(matcher.describe_look_alikes(added[-1].name))
+    notes += _find_mix_ups(model, before, gallery, values.gallery)
+  for note in filter(None, notes):
+    common.note(note, gallery.people)
 
 
 def _find_mix_ups(

@@ -113,9 +113,12 @@ def run(values: Flags) -> None:
   else:
     if not tracker.decisions:
       raise WipidError(
-        "The input ended before it gave a window that the model could score. To see "
+        "The input ended before it gave a window that could be scored. To see "
         "why, save the input and run `wipid inspect` on it."
       )
+  finally:
+    if tracker.left_out:
+      common.note(f"Left out {tracker.left_out}.")
   made, skipped = counted(tracker.decisions, "decision"), tracker.skipped
   printer.tell(f"Made {made}, and skipped {counted(skipped, 'window')}.")
 

@@ -123,28 +123,31 @@ def run(arguments: list[str]) -> int:
     if name not in COMMANDS:
       raise WipidError(f"There is no command {name!r}.\n\n{_overview()}")
     return _run_command(name, importlib.import_module(f"wipid_jax.cli.{name}"), rest)
-  except WipidError as error:
-    return _complain(str(error))
   except Exception as error:
-    if is_out_of_memory(error):
-      return _complain(
-        "Out of memory. Close other programs, or use a smaller batch: --batch_size for "
-        "embed, and --config.train.batch_size for training, with --resume_from to keep "
-        "what is done."
-      )
-    # Orbax reports a full disk as a ValueError that quotes the system.
-    if os.strerror(errno.ENOSPC) in str(error):
-      return _complain("The disk is full. Free some space.")
-    if isinstance(error, BrokenPipeError) or not isinstance(error, OSError):
+    from wipid_jax.base.wording import as_flags
+
+    if not (message := _explain(error)):
       raise
-    return _complain(str(error))
+    typed = [re.sub(r"^--\w+=", "", argument) for argument in rest]
+    print(f"wipid: {as_flags(message, typed)}", file=sys.stderr)
+    return 1
 
 
-def _complain(message: str) -> int:
-  from wipid_jax.base.wording import as_flags
-
-  print(f"wipid: {as_flags(message)}", file=sys.stderr)
-  return 1
+def _explain(error: Exception) -> str | None:
+  """None for a fault of the program, which deserves its traceback."""
+  if isinstance(error, WipidError):
+    return str(error)
+  if is_out_of_memory(error):
+    return (
+      "Out of memory. Close other programs, or use a smaller batch: --batch_size for "
+      "embed, and --config.train.batch_size for training, with --resume_from to keep "
+      "what is done."
+    )
+  # Orbax reports a full disk as a ValueError that quotes the system.
+  if os.strerror(errno.ENOSPC) in str(error):
+    return "The disk is full. Free some space."
+  is_of_a_file = isinstance(error, OSError) and not isinstance(error, BrokenPipeError)
+  return str(error) if is_of_a_file else None
 
 
 def main() -> int:
@@ -158,5 +161,7 @@ def main() -> int:
   except OSError as error:
     # The exit's own flush must not fail again. A reader may leave, as `head` does.
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    status = 1 if isinstance(error, BrokenPipeError) else _complain(str(error))
+    if message := _explain(error):
+      print(f"wipid: {message}", file=sys.stderr)
+    return 1
   return status

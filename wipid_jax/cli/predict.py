@@ -84,7 +84,7 @@ def run(values: Flags, paths: list[str]) -> int:
       answered = True
   status = common.report(files.notes, refusals)
   if matcher.caveat and answered:
-    common.note(matcher.caveat)
+    common.note(matcher.caveat, gallery.people)
   elif not (anyone or claim) and answered:
     common.note(
       "If one of these captures is of an enrolled person, the room has probably "

@@ -128,7 +128,7 @@ class CaptureProfile:
     if difference := self._difference(other):
       theirs, ours = difference
       raise WipidError(
-        f"{name} was captured {theirs}, but the model takes captures made {ours}. "
+        f"{name} was captured {theirs}, but the earlier captures were made {ours}. "
         "Capture it the same way."
       )
 
@@ -162,8 +162,8 @@ class CaptureProfile:
 
 def _unlike_arrays(name: object, values: str) -> WipidError:
   return WipidError(
-    f"{name} holds a radio's own amplitudes, but the model takes arrays of {values}. "
-    "Prepare it as those were, or start again from the captures themselves."
+    f"{name} holds a radio's own amplitudes, but the earlier captures are arrays of "
+    f"{values}. Prepare it as those were, or start again from the radio's own files."
   )
 
 

@@ -77,9 +77,10 @@ def _offer_capture(
   if lack := account.conclude():
     raise WipidError(f"{name} holds no signal: {lack}. Check it with `wipid inspect`.")
   account.tell()
-  every_hash = np.sort(np.concatenate(hashes))
-  sample = np.concatenate(samples)
-  return Offered(name, np.concatenate(embeddings), every_hash, sample, account.link)
+  rows, every_hash, sample = map(np.concatenate, (embeddings, hashes, samples))
+  return Offered(
+    name, rows, np.sort(every_hash), sample, account.link, account.recorded
+  )
 
 
 def add_enrolment(

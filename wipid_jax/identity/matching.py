@@ -203,8 +203,8 @@ class Matcher:
       )
     if not gallery.needs_run and np.isnan(self.geometry.gaps[gallery.is_person]).all():
       return (
-        "Nobody can be named yet, because one person alone does not show how others "
-        "differ. Enrol a second person on the same day."
+        "Nobody can be named yet. Only two people who are recorded in one session, "
+        "within hours of each other, show how people differ. Enrol a second person."
       )
     is_unusable = gallery.best_by_entry(self._scales) == 0
     if lacking := list(filter(None, itertools.compress(gallery.entries, is_unusable))):

@@ -2,7 +2,7 @@
 
 A distance is one less a cosine. A centroid's *spread* is the distance that its own
 windows typically have from it, and its *gap* is its mean distance to other people of
-the same day. The limit is a multiple of their geometric mean. Both come from the
+the same session. The limit is a multiple of their geometric mean. Both come from the
 gallery, so they follow the room where a fixed cosine would not.
 
 `python -m tools.rule` derives the constants. Axes: G centroids, D embedding.
@@ -21,6 +21,7 @@ from wipid_jax.identity.gallery.gallery import Gallery
 from wipid_jax.identity.whitening import Whitening, fit_whitening
 
 _TINY = 1e-9
+_FULL_WINDOWS = 10  # A session with so many of each of two people is full.
 _FURTHEST = 0.5  # However far someone scatters, noise could pass a higher limit.
 
 
@@ -77,10 +78,12 @@ class Geometry:
 
   @functools.cached_property
   def _is_current(self) -> np.ndarray:
-    """People of the last day that had two, or later, `[G]`. Earlier days mislead."""
+    """People from the last full session on, `[G]`. Earlier sessions mislead."""
     gallery = self.gallery
-    shared_days = gallery.days[gallery.is_person & np.isfinite(self._peer_counts)]
-    return gallery.is_person & (gallery.days >= shared_days.max(initial=0))
+    is_full = gallery.is_person & (gallery.counts >= _FULL_WINDOWS)
+    is_full &= self._sum_over_peers(is_full[:, None])[:, 0] > 0
+    first = gallery.sessions[is_full].max(initial=0)
+    return gallery.is_person & (gallery.sessions >= first)
 
   @functools.cached_property
   def whitening(self) -> Whitening | None:
@@ -118,23 +121,18 @@ class Geometry:
     return _geometric_mean(self.spreads[self._is_current])
 
   def _sum_over_peers(self, values: np.ndarray) -> np.ndarray:
-    """For `[G, X]`, each centroid's sum over the other people of its day."""
+    """For `[G, X]`, each centroid's sum over the other people of its session."""
     gallery = self.gallery
     values = values * gallery.is_person[:, None]
-    own = gallery.days * len(gallery.entries) + gallery.owners
-    return _sum_by(gallery.days, values) - _sum_by(own, values)
-
-  @functools.cached_property
-  def _peer_counts(self) -> np.ndarray:
-    """`[G]`; NaN for none."""
-    counts = self._sum_over_peers(np.ones((len(self.gallery.names), 1)))[:, 0]
-    return np.where(counts > 0, counts, np.nan)
+    own = gallery.sessions * len(gallery.entries) + gallery.owners
+    return _sum_by(gallery.sessions, values) - _sum_by(own, values)
 
   @functools.cached_property
   def gaps(self) -> np.ndarray:
-    """`[G]`; NaN for someone who is alone on their day."""
+    """`[G]`; NaN for someone who is alone in their session."""
     cosines = np.sum(self.directions * self._sum_over_peers(self.directions), axis=1)
-    return np.maximum(1 - cosines / self._peer_counts, 0)
+    peers = self._sum_over_peers(np.ones((len(cosines), 1)))[:, 0]
+    return np.maximum(1 - cosines / np.where(peers, peers, np.nan), 0)
 
   @functools.cached_property
   def separation(self) -> float:

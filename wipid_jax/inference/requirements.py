@@ -32,10 +32,9 @@ class Requirements:
 
   def __post_init__(self) -> None:
     """The subcarriers tell an ESP32's field, also for data that stored none."""
-    field = FIELDS.get(self.input_shape[1])
-    if field and self.profile.radio in (None, "esp32"):
-      reading = dataclasses.replace(self.profile.reading, field=field)
-      vars(self)["profile"] = dataclasses.replace(self.profile, reading=reading)
+    field = FIELDS.get(self.input_shape[1], "legacy")
+    reading = dataclasses.replace(self.profile.reading, field=field)
+    vars(self)["profile"] = dataclasses.replace(self.profile, reading=reading)
 
   @property
   def packets_per_window(self) -> int:
@@ -78,10 +77,15 @@ class Requirements:
     """Refuses a capture of another shape, radio, bandwidth or packet rate."""
     if not len(capture):
       raise WipidError(f"{name} holds no packets. `wipid inspect` may tell why.")
-    self.check_shape(capture.amplitude.shape[1:], name)
+    self.check_radio(capture, name)
     self.profile.check_capture(capture, name, any_rate=any_rate)
     if self.needs.csi and capture.csi is None:
       raise WipidError(f"{name} holds amplitudes only, but the model reads the phase.")
+
+  def check_radio(self, capture: Capture, name: object) -> None:
+    """What needs no whole window to show."""
+    self.profile.check(CaptureProfile(capture.radio), name)
+    self.check_shape(capture.amplitude.shape[1:], name)
 
   def check_shape(self, shape: tuple[int, ...], name: object) -> None:
     """Refuses `(A, S)` or `(A, S, T)` unless it is the model's."""
@@ -93,12 +97,13 @@ class Requirements:
       way_out = "Capture it with the same radio and settings"
       if streams > 1 and shape[0] * streams == own[0]:
         way_out = f"Read it with `streams={streams}`"
-      if self.profile.reading.field and shape[1] in FIELDS:
-        way_out = f"Read it with `field={self.profile.reading.field!r}`"
+      if shape[1] in FIELDS and (field := FIELDS.get(own[1])):
+        way_out = f"If it is an ESP32's, read or convert it with `field={field!r}`"
       if shape[:2] == own[:2]:
         way_out = f"Convert it with `window={own[2]}`"
       raise WipidError(
-        f"{name} has {theirs} ({axes}), but the model takes {ours}. {way_out}."
+        f"{name} has {theirs} ({axes}), but the earlier captures have {ours}. "
+        f"{way_out}."
       )
 
   def windows(self, capture: Capture, name: object = "The capture") -> Input:

@@ -81,6 +81,8 @@ def read_stack(
   """In blocks of `count` windows. It is checked first, so none of a bad one is used."""
   csi, time = arrays["csi"], arrays.get("packet_time")
   requirements.check_shape(csi.shape[1:], "A window")
+  if not len(csi):
+    raise WipidError("It holds no window.")
   person, recording = (
     np.array(npz.read_column(name, arrays.get(name, [""] * len(csi)), len(csi)))
     for name in ("person", "recording")
@@ -108,7 +110,7 @@ def _check_stack(arrays: dict[str, np.ndarray], ours: CaptureProfile) -> None:
       raise WipidError(f"Window {first + index} holds NaN or infinity. Remove it.")
     first += len(block)
   some = np.asarray(csi[:: len(csi) // 64 + 1])
-  is_real = len(some) and kind.kind == "f" and not ours.values
+  is_real = kind.kind == "f" and not ours.values
   if values := is_real and ours.with_values(some.astype(kind)).values:
     raise WipidError(f"It holds {values}, but the model takes raw amplitudes.")
   about = npz.about_from({n: arrays[n].item() for n in npz.ABOUT if n in arrays})

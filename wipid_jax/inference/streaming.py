@@ -11,10 +11,12 @@ from wipid_jax.base.errors import WipidError
 from wipid_jax.base.storage import Json
 from wipid_jax.base.wording import counted
 from wipid_jax.batch import Batch
-from wipid_jax.capture import Capture, CaptureFile, Tally, concatenate
+from wipid_jax.capture import Capture, CaptureFile, Skipped, Tally, concatenate
+from wipid_jax.capture.decoder import OtherField
 from wipid_jax.capture.inspection.signal import find_sound, lack_of_signal
 from wipid_jax.capture.links import keep_one_sender
 from wipid_jax.capture.packets import NO_CSI
+from wipid_jax.capture.radios.esp32_fields import OTHER_FIELD
 from wipid_jax.data.windows import capture_stretches
 from wipid_jax.inference.requirements import Requirements
 
@@ -46,6 +48,7 @@ class Account:
     left_out: How many further windows there were, by the reason for leaving them out.
     skipped: What the reader could not use.
     link: That of the capture.
+    recorded: The Unix time of its first packet, if it has a date.
     refusal: The first reason why the model could not take some of it.
   """
 
@@ -56,6 +59,7 @@ class Account:
     self.packets = self.windows = self._between_gaps = 0
     self.left_out, self.skipped = {OTHER_RATE: 0, NO_SIGNAL: 0}, Tally()
     self.link: tuple[str, ...] = ()
+    self.recorded: float | None = None
     self.refusal: WipidError | None = None
     self._lack: str | None = None
 
@@ -63,6 +67,8 @@ class Account:
     """The pieces, of one transmitter."""
     for piece in keep_one_sender(self._pieces, self._requirements.profile.reading):
       self.skipped.merge(piece.skipped)
+      if piece.began and len(piece) and not self.packets:
+        self.recorded = piece.began + float(piece.time[0])
       self.packets, self.link = self.packets + len(piece), piece.link or self.link
       yield piece
 
@@ -101,8 +107,18 @@ class Account:
     if self.windows > refused + silent:
       return None
     if self.refusal and refused >= silent:
-      raise self.refusal
+      raise self.explain(self.refusal)
     return self._lack
+
+  def explain(self, refusal: WipidError) -> WipidError:
+    """With its cause, if most rows were left out for their training field."""
+    others = self.skipped.get(OTHER_FIELD, Skipped()).packets
+    if others <= self.packets:
+      return refusal
+    return OtherField(
+      f"{self._name} has only {self.packets:,} rows with the training field of the "
+      f"other captures, and {others:,} with another."
+    )
 
   @property
   def note(self) -> str | None:

@@ -188,7 +188,7 @@ class Run:
       raise WipidError(
         f"{self.folder} holds another run: {'; '.join(differences[:4])}. "
         "Repeat its command to resume it, or choose a new `workdir=`."
-        + describe_resuming(stored.folder)
+        + describe_resuming(stored.folder if stored.is_of(dataset) else None)
       )
 
   def is_of(self, dataset: Dataset) -> bool:

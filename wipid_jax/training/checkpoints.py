@@ -147,10 +147,15 @@ def _from_format_1(latest: Variables, best: Variables) -> Named:
   return {variables.move_old_layers(name): array for name, array in named.items()}
 
 
+def _is_not_about_brackets(record: logging.LogRecord) -> bool:
+  return "Skipping merge of OCDBT" not in record.getMessage()
+
+
 def _import_orbax() -> ModuleType:
   """It adds a handler to the root logger, which would silence `logging.basicConfig`."""
   handlers = logging.root.handlers[:]
   import orbax.checkpoint
 
   logging.root.handlers[:] = handlers
+  logging.getLogger("absl").addFilter(_is_not_about_brackets)
   return orbax.checkpoint

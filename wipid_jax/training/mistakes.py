@@ -102,4 +102,7 @@ def call_loss(
   if getattr(value, "shape", None) != () or jnp.asarray(value).dtype.kind != "f":
     got = getattr(value, "aval", type(value).__name__)
     raise WipidError(f"{wanted}, but this one gives {got}. Return the batch's mean.")
+  for name in metrics:
+    if name in ("loss", "epoch", "seconds") or name.startswith("validation_"):
+      raise WipidError(f"The history has its own {name!r}. Name the metric otherwise.")
   return value, metrics

@@ -145,6 +145,8 @@ def _step(
     outputs, changed = forward(state, variables | {"params": params}, windows, key)
     value, metrics = mistakes.call_loss(loss, outputs, labels)
     value += _reconstruction_error(outputs, changed, windows)
+    # A NaN of a label out of range has no gradient, so the rest would go on learning.
+    value *= jnp.where(jnp.isnan(value), jnp.nan, 1)
     return value, (drop_sown(changed), _accuracy(outputs, labels) | metrics)
 
   params = variables["params"]

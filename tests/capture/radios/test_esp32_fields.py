@@ -9,6 +9,7 @@ from numpy.testing import assert_array_equal
 import wipid_jax
 from tests.capture.samples import decode
 from wipid_jax.capture import AutoDecoder, ReadOptions, read_capture
+from wipid_jax.data import Reading
 from wipid_jax.ingest.convert import convert
 
 
@@ -69,7 +70,7 @@ def test_most_rows_decide_and_the_others_are_counted(tmp_path):
   log = write(tmp_path / "b.csv", [ht] * 70 + [legacy] * 130)
   assert read_capture(log).amplitude.shape == (200, 1, 52)
   assert read_capture(log, field="ht").amplitude.shape == (70, 1, 114)
-  with pytest.raises(wipid_jax.WipidError, match="No row holds the `field=`"):
+  with pytest.raises(wipid_jax.WipidError, match="No row holds the training field"):
     read_capture(log, field="ht20")
 
 
@@ -125,6 +126,24 @@ def test_a_gallery_keeps_to_its_field_also_if_it_stored_none(wipid, still4, tmp_
     np.savez(file, **arrays)
   assert wipid("predict", gallery, "--json", visit).json == [answer]
   model = wipid_jax.load_gallery(tmp_path / "g")
-  with pytest.raises(wipid_jax.WipidError, match="Read it with `field='legacy'`"):
+  with pytest.raises(wipid_jax.WipidError, match="convert it with `field='legacy'`"):
     model.identify(read_capture(visit))
   assert model.identify(read_capture(visit, field="legacy")).score == answer["score"]
+
+
+def test_a_stream_of_mixed_rows_gives_the_field_of_its_file(still4):
+  data = (still4 / "p3" / "02.csv").read_bytes()
+  live = decode(
+    AutoDecoder(Reading()), *(data[n : n + 2000] for n in range(0, len(data), 2000))
+  )
+  assert_array_equal(live.csi, read_capture(still4 / "p3" / "02.csv").csi)
+
+
+def test_half_a_minute_enrols_although_a_file_has_another_field(
+  wipid, still4, tmp_path
+):
+  gallery, files = f"--gallery={tmp_path / 'g'}", sorted(still4.glob("p1/0[1-7].csv"))
+  done = wipid("enroll", gallery, "--person=p1", *files)
+  assert not done.status and "06.csv has only 19 rows" in done.err
+  assert "06.csv has only" in wipid("enroll", gallery, "--person=p2", files[5]).refusal
+  assert "--field=ht" in wipid("inspect", "--field=legacy", files[0]).out

@@ -68,7 +68,7 @@ def test_only_its_owner_can_read_it(tmp_path):
 
 
 @pytest.mark.parametrize(
-  "name", ["../up", "a\nb\0", "名前", "unknown", "null", "\udcff", "x" * 5000], ids=len
+  "name", ["../up", "a\nb\0", "名前", "None", "null", "\udcff", "x" * 5000], ids=len
 )
 def test_any_name_is_kept_and_never_becomes_a_path(tmp_path, name):
   enrol(tmp_path / "in" / "g", name)

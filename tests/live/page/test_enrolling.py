@@ -3,13 +3,14 @@
 import json
 
 import pytest
-from selenium.webdriver import ActionChains
+from selenium.webdriver import ActionChains, Keys
 
 import wipid_jax
 from tests.capture import samples
-from tests.live.rig import MARKUP, Bench, shows, texts, unbroken, until, visit
+from tests.live.rig import MARKUP, RECORD, Bench, shows, texts, unbroken, until, visit
 from wipid_jax.live.page.server import Page
 from wipid_jax.live.page.state import page_state
+from wipid_jax.live.tracking.events import Request
 
 
 def stay(person, seconds, first_recording=0):
@@ -128,7 +129,7 @@ def test_one_tap_enrols_the_last_seconds_and_can_be_undone(user, browser):
   user.tap("Bo")
   user.reads("#outcome", "Enrolled Bo")
   assert user.find("Ada").location == place
-  user.bench.send(moved[len(moved) // 3 : len(moved) // 2])
+  user.bench.send(moved[len(moved) // 3 : len(moved) * 11 // 30])  # 2 s more.
   shows(browser, "#correction:enabled #question", texts(browser, "#question")[0])
   user.tap("Ada")  # It replaces the slip.
   assert wipid_jax.Gallery.open(user.path).enrolments[-1].windows in (4, 5)
@@ -190,7 +191,7 @@ def test_forgetting_takes_two_separate_clicks_and_leaves_no_name(user, browser):
 
 def test_whoever_a_command_forgets_leaves_the_page(user, wipid):
   user.enrol("Ada", 0)
-  user.reads("#outcome", "Enrolled Ada from 15 windows.")
+  user.reads("#outcome", "Enrolled Ada from 30 s.")
   wipid("forget", f"--gallery={user.path}", "--person=Ada")
   user.bench.wait(0)
   assert user.knows_nothing_of("Ada")
@@ -211,17 +212,149 @@ def test_a_known_name_is_asked_about_and_known_packets_add_nothing(user):
 @pytest.mark.parametrize(
   ("log", "cause"),
   [
-    (unbroken(visit(1, 2500), rate=1000), "radio was captured at 1000 packets/s"),
-    (b"".join(samples.streams(12)["esp32"][1]), "radio has 1 x 52"),
+    (unbroken(visit(1, 5100), rate=1000), "radio was captured at 1000 packets/s"),
+    (b"".join(samples.streams(12)["esp32"][1]), "esp32 radio, but the earlier"),
   ],
   ids=["rate", "radio"],
 )
-def test_a_wrong_signal_ends_an_enrolment_at_once(user, log, cause):
+def test_a_wrong_signal_ends_an_enrolment(user, log, cause):
   user.enrol("Ada", 0)
-  user.begin("Bo", 30)
+  user.begin("Bo", 5)
   user.bench.send(log)
   user.reads("#outcome", cause)
-  assert not user.view.enrolling
+  assert not user.view.enrolling and "model" not in user.view.outcome.text
+
+
+def test_the_page_takes_a_slow_start_as_the_command_does(user, wipid, real_data):
+  files = sorted((real_data / "wiper81" / "data").glob("*A.csv"))[:4]
+  wipid("enroll", f"--gallery={user.path}", "--person=0", files[0])
+  for number, path in enumerate(files[1:], 1):
+    lines = path.read_bytes().splitlines(keepends=True)
+    user.begin(str(number), int(wipid_jax.read_capture(path).time[-1]) - 9)
+    user.bench.send(*(b"".join(lines[n : n + 9]) for n in range(0, len(lines), 9)), b"")
+  assert user.stored == ["0", "1", "2", "3"]
+
+
+def test_a_tap_for_the_next_visitor_leaves_the_last_correction_alone(user, browser):
+  user.enrol("Ada", 0)
+  user.enrol("Bo", 1)
+  log = unbroken(stay(5, 20), stay(6, 8))
+  user.bench.send(log[: 2000 * RECORD])
+  shows(browser, "#correction:enabled #question", texts(browser, "#question")[0])
+  user.tap("Ada")
+  first = wipid_jax.Gallery.open(user.path).enrolments[-1]
+  user.bench.send(log[2000 * RECORD : 2700 * RECORD])
+  shows(browser, "#correction:enabled #question", texts(browser, "#question")[0])
+  user.tap("Bo")
+  *_, kept, added = wipid_jax.Gallery.open(user.path).enrolments
+  assert user.stored == ["Ada", "Bo", "Ada", "Bo"] and kept.time == first.time
+  assert added.windows <= 3 and not set(added.hashes) & set(kept.hashes)
+
+
+def test_any_one_enrolment_can_be_removed(user, browser):
+  user.enrol("Ada", 0)
+  user.begin("Ada", 10)
+  user.tap("Add 10 s to Ada")
+  user.bench.wait(4)
+  user.bench.send(stay(0, 12, first_recording=20), b"")
+  user.enrol("Bo", 1)
+  user.reads("#outcome", "Enrolled Bo")
+  user.find("Forget Ada").click()
+  browser.find_elements("css selector", "#enrolments button")[0].click()
+  until(lambda: user.bench.wait(0) or len(user.stored) == 2)
+  assert [each.windows for each in user.view.gallery.enrolments] == [6, 15]
+
+
+def test_forgetting_ends_an_enrolment_of_the_same_person_only(user):
+  def forget(name):
+    user.bench.tracker.page_requests.ask(Request("forget", name))
+    user.bench.wait(0)
+
+  user.enrol("Ada", 0)
+  user.enrol("Bo", 1)
+  user.begin("Ada", 10)
+  user.tap("Add 10 s to Ada")
+  forget("Ada")
+  user.bench.wait(4)
+  user.bench.send(stay(0, 12, first_recording=20), b"")
+  assert user.stored == ["Bo"]
+  user.begin("Cy", 30)
+  user.bench.send(stay(2, 22), b"")
+  forget("Bo")
+  user.tap("Keep the 22 s")
+  assert user.stored == ["Cy"]
+
+
+def test_a_moment_is_not_offered_to_keep(user):
+  user.begin("Ada", 30)
+  user.bench.send(visit(0, 60), b"")
+  user.reads("#outcome", "Nothing was enrolled.")
+  assert not user.view.outcome.choices
+
+
+def test_without_people_it_tells_of_the_signal_and_of_strangers(user):
+  user.reads("#reason", "No signal is coming")
+  user.reads(".hint", "A stranger can")
+  user.bench.send(visit(0))
+  user.reads("#reason", "To begin")
+
+
+def test_a_name_stays_as_it_is_typed_unless_it_is_an_answer(user, wipid, new_log):
+  name = "`seed=1`"
+  user.enrol(name, 0)
+  user.reads("#outcome", f"Enrolled {name} from")
+  gallery = f"--gallery={user.path}"
+  assert f"hold '{name}2'" in wipid("forget", gallery, f"--person={name}2").refusal
+  for answer in "Unknown", "the empty room":
+    user.begin(answer, 10)
+    user.reads("#outcome", "cannot be a name")
+    assert wipid("enroll", gallery, f"--person={answer}", new_log(1)).refusal
+
+
+def test_on_a_phone_the_focus_follows_an_action_to_its_question(user, browser):
+  browser.set_window_size(390, 600)
+  user.enrol("Ada", 0)
+  user.begin("Ada", 10)
+  user.reads("#outcome", "enrolled already")
+  until(lambda: browser.switch_to.active_element.get_attribute("id") == "outcome")
+  assert browser.execute_script(
+    "return [byId('outcome'), byId('choices')].map(e => e.getBoundingClientRect())"
+    ".every(box => box.top >= 0 && box.bottom <= innerHeight + 1)"
+  )
+  ActionChains(browser).send_keys(Keys.TAB, Keys.TAB).perform()
+  assert browser.switch_to.active_element.text == "No"
+
+
+def test_a_failed_request_leaves_no_message_once_the_server_is_back(user, browser):
+  user.find("Enrol")
+  browser.execute_async_script(
+    "const real = fetch; fetch = () => Promise.reject();"
+    "ask({action: 'undo'}).then(() => { fetch = real; arguments[0](); })"
+  )
+  user.enrol("Ada", 0)
+  user.reads("#outcome", "Enrolled Ada")
+  assert "does not answer" not in texts(browser, "main")[0]
+
+
+@pytest.mark.parametrize("size", [(1366, 768), (1920, 1080), (360, 740)])
+def test_no_text_is_clipped(user, browser, size):
+  def clipped():
+    return browser.execute_script(
+      "return [...document.querySelectorAll('#verdict, #answer, #verdict p, #desk p, "
+      "button')].filter(e => e.scrollHeight > e.clientHeight + parseFloat("
+      "getComputedStyle(e).fontSize) / 4 || e.scrollWidth > e.clientWidth + 1)"
+      ".map(e => e.id || e.textContent)"
+    )
+
+  browser.set_window_size(*size)
+  shows(browser, "#person", "nobody enrolled")
+  assert not clipped()
+  user.enrol("Margaret Thompson", 0)
+  user.enrol("Wolfgang Amadeus Maximilian Mustermann-Oberhausen", 1)
+  for person, name in enumerate(user.stored):
+    user.bench.send(stay(person, 8))
+    shows(browser, "#person", name)
+    assert not clipped()
 
 
 def test_a_short_piece_does_not_fail_an_enrolment(user):

@@ -109,7 +109,7 @@ def test_a_change_needs_the_pages_origin_and_the_token_on_loopback_too(serve):
     400
   }
   assert not asked and not json.loads(get(page, "/state")[1])["may_change"]
-  assert (post(), asked) == (202, [("forget", "Ada", 30)])
+  assert (post(), asked) == (202, [("forget", "Ada", 30, None)])
 
 
 def test_idle_connections_cannot_use_up_the_files_of_live(serve):

@@ -144,7 +144,7 @@ def test_a_sender_of_garbage_keeps_nobody_out(bench):
 def test_a_returning_sender_starts_a_new_window(bench):
   log = unbroken(visit(0))
   bench.send(log[: 60 * RECORD + 7], b"")
-  assert "gave 60 packets, and a window needs 100" in bench.status["reason"]
+  assert "gave 60 packets, and an answer needs 100" in bench.status["reason"]
   bench.send(log[60 * RECORD : 159 * RECORD])
   assert not bench.decisions
 
@@ -159,15 +159,15 @@ def opened(radio):
   [
     (
       unbroken(visit(0), rate=1000),
-      "at 1000 packets/s, but the model takes captures made at",
+      "at 1000 packets/s, but the earlier captures were made at",
     ),
     (
       edited(visit(0), rate=0x900),
-      "at 40 MHz, but the model takes captures made at 20 MHz",
+      "at 40 MHz, but the earlier captures were made at 20 MHz",
     ),
-    (opened("esp32"), "has 1 x 52 (antennas x subcarriers)"),
-    (opened("atheros"), "has 3 x 56"),
-    (opened("nexmon"), "has 1 x 52"),
+    (opened("esp32"), "esp32 radio, but the earlier captures were made with the intel"),
+    (opened("atheros"), "with the atheros radio"),
+    (opened("nexmon"), "with the nexmon radio"),
   ],
   ids=["rate", "bandwidth", "esp32", "atheros", "nexmon"],
 )
@@ -273,4 +273,4 @@ def test_a_refusal_keeps_its_rate_and_outlasts_its_sender(bench):
   bench.send(b"".join(rows[10:]))
   assert bench.tracker.view.rate_hz == pytest.approx(50)
   bench.send(b"")
-  assert "has ended. It was refused: radio has 1 x 52" in bench.status["reason"]
+  assert "has ended. It was refused: radio was captured with" in bench.status["reason"]

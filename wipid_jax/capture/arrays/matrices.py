@@ -17,6 +17,10 @@ from wipid_jax.capture.text.schema import Kind
 
 MOST_ANTENNAS, MOST_SUBCARRIERS = 64, 8192
 _SAMPLED_PACKETS = 15
+_ALSO_HT = (
+  "Its legacy field is read, but many rows hold the HT field too, which is steadier. "
+  "A new gallery or dataset can read that with `field=ht`."
+)
 
 
 def infer_kind(sample: np.ndarray) -> Kind:
@@ -94,6 +98,7 @@ class Matrices:
       self._quirks = esp32_fields.find_quirks([row for each in rows for row in each])
       first, ht = (_count_carriers(rows, self._quirks, ht=ht) for ht in (False, True))
       self._is_ht = field != "legacy" if field else 2 * ht.total() > first.total()
+      self._has_ht = ht != first and 4 * ht.total() > first.total()
       counts = ht if self._is_ht else first
       named = [n for n, name in FIELDS.items() if name == field and self._is_ht]
       self._carriers = max(named or counts, key=counts.__getitem__, default=52)
@@ -130,5 +135,7 @@ class Matrices:
     """What `decode` gave, with the radio if it is known. See `Capture.from_array`."""
     if self._kind == "esp32":
       source["radio"] = esp32_fields.NAME
+      if self._has_ht and not self._is_ht:
+        source["notes"] = (*source.get("notes", ()), _ALSO_HT)
       source["bandwidth"] = 40 if self._carriers == 114 else 20
     return Capture.from_array(packets, **source)

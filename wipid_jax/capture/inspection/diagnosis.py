@@ -3,7 +3,7 @@
 import re
 
 from wipid_jax.base.errors import WipidError
-from wipid_jax.capture.decoder import NotACapture
+from wipid_jax.capture.decoder import NotACapture, OtherField
 from wipid_jax.capture.links import OTHER_LINKS, OTHER_SENDERS
 from wipid_jax.capture.packets import DAMAGED, NO_CSI, Capture, Tally
 from wipid_jax.capture.radios import esp32_fields
@@ -76,13 +76,13 @@ def unrecognised(head: bytes) -> WipidError:
   )
 
 
-def why_empty(capture: Capture) -> str:
+def why_empty(capture: Capture) -> WipidError:
   """For a file whose decoder gave no packet."""
   if {OTHER_SENDERS, OTHER_LINKS} & capture.skipped.keys():
     option = "sender" if OTHER_SENDERS in capture.skipped else "link"
     advice = f"Check `{option}=`; `wipid inspect` without it lists the choices."
   elif esp32_fields.OTHER_FIELD in capture.skipped:
-    advice = "No row holds the `field=` that was asked for, or that the model reads."
+    advice = "No row holds the training field that is read. See `field=`."
   elif esp32_fields.SHIFTED in capture.skipped:
     advice = "Print the values as text, or stop the link from translating newlines."
   elif capture.format == esp32_fields.NAME and DAMAGED in capture.skipped:
@@ -93,4 +93,5 @@ def why_empty(capture: Capture) -> str:
   else:
     advice = "It is damaged, or in a form that is not known here."
   left_out = f" (left out: {Tally(capture.skipped)})" if capture.skipped else ""
-  return f"This {capture.format} file holds no usable CSI{left_out}. {advice}"
+  kind = OtherField if esp32_fields.OTHER_FIELD in capture.skipped else WipidError
+  return kind(f"This {capture.format} file holds no usable CSI{left_out}. {advice}")

@@ -88,8 +88,8 @@ class Survey:
       return (
         "Unsteady: the legacy field ripples across the subcarriers, differently in "
         "each packet, as when a router sends from two antennas. Few visits would be "
-        "named. Log the HT field: set .htltf_en = true in the firmware, and print "
-        "whole rows."
+        "named. If the rows hold no HT field, set .htltf_en = true in the firmware, "
+        "and print whole rows."
       )
     if lack := self._find_lack_of_signal():
       return f"No signal: {lack}. Check the logger."

@@ -3,6 +3,8 @@
 Axes: N windows, D embedding, H hashes.
 """
 
+import time
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,8 +14,10 @@ import numpy as np
 from wipid_jax.base.errors import WipidError
 from wipid_jax.base.wording import describe_entry
 from wipid_jax.batch import Batch
-from wipid_jax.capture import Capture
+from wipid_jax.capture import Capture, CaptureFile
+from wipid_jax.capture.decoder import OtherField
 from wipid_jax.data import seen
+from wipid_jax.identity.gallery.enrolment import number_sessions
 from wipid_jax.identity.gallery.gallery import Gallery
 
 
@@ -26,13 +30,15 @@ class Offered(NamedTuple):
     hashes: Of all its packets, sorted, `[H]`.
     sample: Those of them that a gallery keeps.
     link: As in `Capture`.
+    recorded: The Unix time of its first packet, if it has a date.
   """
 
   name: str
   embeddings: np.ndarray
   hashes: np.ndarray
   sample: np.ndarray
-  link: tuple[str, ...] = ()
+  link: tuple[str, ...]
+  recorded: float | None
 
 
 def name_captures(captures: Any) -> Mapping[str, Any]:
@@ -62,7 +68,7 @@ def admit(
   offer: Callable[[str, Any], Offered],
   sender: str | None = None,
 ) -> Gallery:
-  """The gallery with those captures that are new to it, as one enrolment.
+  """The gallery with those captures that are new to it: an enrolment for each session.
 
   Args:
     gallery: Of the model whose `offer` it is.
@@ -73,10 +79,15 @@ def admit(
   """
   name = gallery.spelling(name)
   new: list[Offered] = []
-  problems = []
+  problems, unlike = [], []
   for label, content in captures.items():
+    tell = content.tell if isinstance(content, CaptureFile) else warnings.warn
     try:
       capture = offer(label, content)
+    except OtherField as error:  # A router changes its ways, which is nobody's mistake.
+      unlike.append(str(error))
+      tell(f"{error} It is passed over.")
+      continue
     except WipidError as error:
       problems.append(str(error))
       continue
@@ -88,19 +99,25 @@ def admit(
         f"{capture.name} is already enrolled as {describe_entry(others[0])}. Leave it "
         "out, or undo that enrolment first: see `wipid people`."
       )
-    if not (owners or any(_shares(capture.hashes, each.sample) for each in new)):
+    elif not (owners or any(_shares(capture.hashes, each.sample) for each in new)):
       new.append(capture)
-  refuse_any(problems)
-  if not new:
-    return gallery
-  return gallery.with_windows(
-    name,
-    np.concatenate([capture.embeddings for capture in new]),
-    files=tuple(capture.name for capture in new),
-    hashes=np.concatenate([capture.sample for capture in new]),
-    sender=sender,
-    link=new[0].link,
-  )
+    elif isinstance(content, CaptureFile):
+      tell(f"Passed over {label}, which {describe_entry(name)} has already.")
+  refuse_any(problems if new else problems + unlike)
+  now = time.time()
+  sessions = number_sessions([capture.recorded or now for capture in new])
+  for session in sorted(set(sessions)):
+    own = [capture for capture, n in zip(new, sessions, strict=True) if n == session]
+    gallery = gallery.with_windows(
+      name,
+      np.concatenate([capture.embeddings for capture in own]),
+      files=tuple(capture.name for capture in own),
+      hashes=np.concatenate([capture.sample for capture in own]),
+      sender=sender,
+      link=own[0].link,
+      recorded=own[0].recorded,
+    )
+  return gallery
 
 
 def _shares(hashes: np.ndarray, sample: np.ndarray) -> bool:

@@ -4,13 +4,13 @@ A distance is one less a cosine. Axes: N windows, D embedding, H hashes.
 """
 
 import dataclasses
-import datetime
 import functools
 from collections.abc import Sequence
 
 import numpy as np
 
 FEWEST_WINDOWS = 3  # With fewer, nothing tells how far a person's windows scatter.
+_PAUSE_S = 8 * 3600  # A longer one, such as a night, ends a session.
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
@@ -55,6 +55,7 @@ class Enrolment:
     sender: The transmitter that was picked from the captures, if one was.
     overlap: How many of the windows share each packet.
     link: That of its first capture. Of a later mix, this one is kept.
+    recorded: When its first capture was made, in Unix seconds, if that has a date.
   """
 
   name: str | None
@@ -66,6 +67,7 @@ class Enrolment:
   sender: str | None = None
   overlap: int = 1
   link: tuple[str, ...] = ()
+  recorded: float | None = None
 
   @classmethod
   def from_mean(
@@ -77,25 +79,17 @@ class Enrolment:
   def windows(self) -> int:
     return self.summary.windows if self.summary else len(self.embeddings)
 
-  @property
-  def day(self) -> int:
-    """The local date as an ordinal; 0 for a run's own people, who have none."""
-    return datetime.date.fromtimestamp(self.time).toordinal() if self.time else 0
-
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Centroid:
-  """One name's enrolments of one day. The mean of two days would match neither."""
+  """One name's enrolments of one session. The mean of two would match neither."""
 
+  session: int
   enrolments: Sequence[Enrolment]
 
   @property
   def name(self) -> str | None:
     return self.enrolments[0].name
-
-  @property
-  def day(self) -> int:
-    return self.enrolments[0].day
 
   @property
   def summary(self) -> Summary | None:
@@ -116,10 +110,17 @@ class Centroid:
     return sum(each.windows / each.overlap for each in self.enrolments)
 
 
-def group_by_day(enrolments: Sequence[Enrolment]) -> list[Centroid]:
-  """A centroid for each day of each name. A summary is one by itself."""
-  groups: dict[object, list[Enrolment]] = {}
-  for enrolment in enrolments:
-    key = enrolment if enrolment.summary else (enrolment.name, enrolment.day)
-    groups.setdefault(key, []).append(enrolment)
-  return [Centroid(group) for group in groups.values()]
+def number_sessions(moments: Sequence[float]) -> list[int]:
+  """For some Unix times, the session of each, counted from the earliest."""
+  ordered = np.sort(moments)
+  starts = ordered[1:][np.diff(ordered) > _PAUSE_S]
+  return starts.searchsorted(moments, "right").tolist()
+
+
+def group_by_session(enrolments: Sequence[Enrolment]) -> list[Centroid]:
+  """A centroid for each session of each name. A summary is one by itself."""
+  sessions = number_sessions([each.recorded or each.time or 0 for each in enrolments])
+  groups: dict[tuple[int, object], list[Enrolment]] = {}
+  for session, each in zip(sessions, enrolments, strict=True):
+    groups.setdefault((session, each if each.summary else each.name), []).append(each)
+  return [Centroid(session, group) for (session, _), group in groups.items()]

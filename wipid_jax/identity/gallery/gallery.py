@@ -19,7 +19,7 @@ from wipid_jax.base.storage import Json
 from wipid_jax.base.table import Cell, Table
 from wipid_jax.base.wording import counted, describe_entry, name_some, printable
 from wipid_jax.identity.gallery import gallery_file
-from wipid_jax.identity.gallery.enrolment import Centroid, Enrolment, group_by_day
+from wipid_jax.identity.gallery.enrolment import Centroid, Enrolment, group_by_session
 
 _MOST_SHOWN = 12
 
@@ -71,7 +71,7 @@ class Gallery:
   @functools.cached_property
   def groups(self) -> list[Centroid]:
     """Each centroid with what it is made of."""
-    return group_by_day(self.enrolments)
+    return group_by_session(self.enrolments)
 
   @functools.cached_property
   def names(self) -> tuple[str | None, ...]:
@@ -90,9 +90,9 @@ class Gallery:
     return np.array([group.windows for group in self.groups], np.int64)
 
   @functools.cached_property
-  def days(self) -> np.ndarray:
-    """Each centroid's `Enrolment.day`, `[G]`."""
-    return np.array([group.day for group in self.groups], np.int64)
+  def sessions(self) -> np.ndarray:
+    """Each centroid's session, `[G]`. A later one has a higher number."""
+    return np.array([group.session for group in self.groups], np.int64)
 
   @functools.cached_property
   def entries(self) -> tuple[str | None, ...]:
@@ -154,9 +154,10 @@ class Gallery:
     """The name under which `name` is, or would be, enrolled."""
     if plain(name) == "":
       raise WipidError("A person's name cannot be blank.")
-    entry = self.find(name)
-    if entry is not None:
+    if (entry := self.find(name)) is not None:
       return self.entries[entry]
+    if plain(name) in ("unknown", "nobody there", "the empty room"):
+      raise WipidError(f"{name!r} is an answer, so it cannot be a name. Type another.")
     return name and unicodedata.normalize("NFC", name.strip())
 
   def enrolments_of(self, name: str | None) -> list[Enrolment]:

@@ -52,13 +52,14 @@ function drawVerdict(state) {
   const isNew = state.is_new && status.state === "refused";
   const isEnrolling = state.enrolling && (isNew || status.state === "collecting");
   const headline = isEnrolling ? "enrolling" : isNew ? "nobody enrolled" : wording(status);
-  const reason = isNew ? "To begin, follow the steps under People." : status.reason;
+  const start = state.packets ? "To begin, follow the steps under People." : "No signal is coming. Check the radio.";
+  const reason = isNew ? start : status.reason;
   document.body.dataset.state = isNew ? "new" : status.state;
   write("title", state.title ?? "");
   write("person", headline);
-  byId("person").classList.toggle("long", headline.length > 20);
+  byId("person").style.setProperty("--letters", headline.length);
   write("reason", isEnrolling ? "" : reason ?? EXPLANATIONS[status.state]);
-  write("caveat", state.caveat?.replaceAll("`", "") ?? "");
+  write("caveat", state.caveat ?? "");
   write("latency", fixed(status.latency_ms, 1));
   write("rate", fixed(state.rate_hz));
   write("packets", fixed(state.packets));
@@ -67,6 +68,7 @@ function drawVerdict(state) {
 }
 
 let failure = "";
+let followed = null; // What the focus last went to, once this user has asked for something.
 async function ask(change) {
   const request = {
     method: "POST",
@@ -75,7 +77,18 @@ async function ask(change) {
     referrerPolicy: "same-origin", // Under no-referrer a browser may hide the origin.
   };
   const response = await fetch(`change${location.search}`, request).catch(() => null);
-  failure = response?.ok ? "" : await response?.text() ?? DISCONNECTED.status.reason;
+  failure = response && !response.ok ? await response.text() : "";
+  followed = "";
+}
+
+// An action removes or disables its own button, so the focus goes to what came of it.
+function followAction({ enrolling }) {
+  const result = byId(enrolling ? "instruction" : "outcome");
+  const key = enrolling ? result.id : result.textContent;
+  if (followed === null || followed === key) return;
+  followed = key;
+  result.focus();
+  result.nextElementSibling.scrollIntoView({ block: "nearest" });
 }
 
 function button(label, onclick) {
@@ -106,9 +119,15 @@ function nextStep(people) {
   return "Step 3 of 3. Take turns on the spot. When the answer is wrong, tap the right name under it.";
 }
 
+let enrolments = [];
 function confirmForgetting(name) {
   write("warning", `Forget ${entry(name)}? This cannot be undone.`);
   byId("really-forget").onclick = () => ask({ action: "forget", name });
+  const times = enrolments.filter(([own, time]) => own === name && time).map(([, time]) => time);
+  redraw("enrolments", times.length > 1 ? times.map((time) => [name, time]) : [], ([, enrolled]) => {
+    const when = `${new Date(1000 * enrolled).toLocaleDateString()} ${timeOfDay(enrolled)}`;
+    return button(`Only the enrolment of ${when}`, () => ask({ action: "forget", name, enrolled }));
+  });
   byId("confirmation").showModal();
 }
 byId("confirmation").onclose = () => write("warning", "");
@@ -124,7 +143,7 @@ function drawDesk({ people, enrolling, may_change, outcome, choices, stored, rat
   const connected = title !== undefined;
   write("stored", connected && !stored ? "changes last until wipid live ends" : "");
   const lockedOut = connected ? `To enrol or forget: ${NEW_LINK}` : "";
-  write("outcome", may_change ? failure || outcome.replaceAll("`", "") : lockedOut);
+  write("outcome", may_change ? failure || outcome : lockedOut);
   redraw("choices", may_change ? choices : [], ([label, change]) => button(label, () => ask(change)));
   redraw("people", people.map((name) => [name, may_change]), ([name]) => {
     const row = element("li");
@@ -243,7 +262,9 @@ async function poll() {
   const state = await fetchState();
   setTimeout(poll, state.status.state === "disconnected" ? PATIENCE_MS / 2 : POLL_MS);
   drawVerdict(state);
+  enrolments = state.enrolments ?? [];
   drawDesk(state);
+  followAction(state);
   drawCorrections(state);
   drawCandidates(state.status);
   drawRecent(state.recent);

@@ -23,8 +23,9 @@ from aiohttp.typedefs import Handler
 from wipid_jax.live.page.state import page_state
 from wipid_jax.live.sources.address import Address, ip_address
 from wipid_jax.live.tracking.events import Action, Request, View
+from wipid_jax.live.tracking.page_requests import SHORTEST_S
 
-_LONGEST_NAME, _SECONDS = 200, (5, 300)
+_LONGEST_NAME, _SECONDS = 200, (SHORTEST_S, 300)
 _MOST_CONNECTIONS = 64
 
 

@@ -15,7 +15,7 @@ _MOST_COLUMNS, _MOST_SUBCARRIERS = 250, 64
 
 def page_state(view: View, now: float) -> Json:
   """`now` is by `time.monotonic`."""
-  status = view.status
+  status, people = view.status, view.gallery.entries
   if isinstance(status, Decision) and now > view.expires:
     # The tracker would have said so, were it not held up.
     status = Pause(State.NO_SIGNAL, "No packet has arrived lately.")
@@ -23,12 +23,13 @@ def page_state(view: View, now: float) -> Json:
     "status": status.to_json(),
     "recent": [_briefly(decision) for decision in view.recent],
     "notices": [{"text": as_flags(n.text), "time": n.time} for n in view.notices],
-    "people": sorted(view.people, key=lambda name: name is None),
+    "people": sorted(people, key=lambda name: name is None),
+    "enrolments": [(each.name, each.time) for each in view.gallery.enrolments],
     "stored": view.stored,
     "is_new": view.is_new,
-    "caveat": view.caveat and as_flags(view.caveat),
+    "caveat": view.caveat and as_flags(view.caveat, people),
     "enrolling": view.enrolling and view.enrolling._asdict(),
-    "outcome": as_flags(view.outcome.text),
+    "outcome": as_flags(view.outcome.text, [*people, view.outcome.name]),
     "choices": [[label, asked._asdict()] for label, asked in view.outcome.choices],
     "now": time.time(),
     "packets": len(view.amplitude),

@@ -11,6 +11,7 @@ from wipid_jax.base.storage import Json
 from wipid_jax.base.wording import as_flags
 
 if TYPE_CHECKING:
+  from wipid_jax.identity.gallery.gallery import Gallery
   from wipid_jax.identity.matching import Answer
 
 
@@ -117,13 +118,15 @@ class Request(NamedTuple):
   Attributes:
     action: `enrol` a new name from the next `seconds`, or `extend` a known one so.
       `correct` enrols the last seconds. `keep` takes an enrolment that was cut short.
-      `undo` takes back the latest of these, finished or not.
+      `undo` takes back the latest of these, finished or not. `forget` removes a name.
     name: None is the empty room.
+    enrolled: For `forget`, the time of the one enrolment to remove, if not all.
   """
 
   action: Action
   name: str | None = None
   seconds: float = 30
+  enrolled: float | None = None
 
 
 class Outcome(NamedTuple):
@@ -131,6 +134,7 @@ class Outcome(NamedTuple):
 
   text: str = ""
   choices: tuple[tuple[str, Request], ...] = ()
+  name: str | None = None  # Of the request.
 
 
 class Progress(NamedTuple):
@@ -152,8 +156,7 @@ class View:
     count: How many packets their stretch has had.
     rate_hz: At which packets arrive.
     skipped: Windows left out so far, to keep up.
-    people: Who is enrolled; None is the empty room.
-    stored: Whether changes to them are saved.
+    stored: Whether changes to the `gallery` are saved.
     is_new: Whether all that is wrong is that nobody is enrolled.
     outcome: What came of the page's last request.
   """
@@ -167,7 +170,7 @@ class View:
   window: int
   rate_hz: float
   skipped: int
-  people: tuple[str | None, ...]
+  gallery: "Gallery"
   stored: bool
   is_new: bool
   caveat: str | None

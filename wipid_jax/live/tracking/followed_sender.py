@@ -15,7 +15,7 @@ from wipid_jax.live.tracking.steady import Steady
 from wipid_jax.live.tracking.windower import Window, Windower
 
 _RATE_SPAN_S = 2.0
-CORRECTION_S, _MOST_RECENT_WINDOWS = 10.0, 10
+_CORRECTION_S, _MOST_RECENT_WINDOWS = 10.0, 10
 
 
 class FollowedSender:
@@ -38,6 +38,7 @@ class FollowedSender:
     self._steady, self._visit = Steady(), Visit()
     self._judged: Window | None = None
     self._recent = collections.deque[Window]()  # Since the shown verdict began.
+    self._restarted = 0  # Packets before this one may be enrolled already.
     self._counts: collections.deque[tuple[float, int]] = collections.deque()
 
   @property
@@ -68,6 +69,7 @@ class FollowedSender:
     self.refusal = None
     if length != self.windower.length:
       self.windower = Windower(length)
+    self._restarted = self.windower.seen
 
   def settle(
     self, window: Window, embedding: np.ndarray, has_signal: bool, matcher: Matcher
@@ -88,7 +90,8 @@ class FollowedSender:
     before, shown = self._steady.shown, self._steady.update(window.step, verdict)
     if shown != before:
       self._recent.clear()
-    self._remember(window)
+    if window.end - len(window.packets) >= self._restarted:
+      self._remember(window)
     return own, shown
 
   def _remember(self, window: Window) -> None:
@@ -97,7 +100,7 @@ class FollowedSender:
       recent.append(window)
     # Without a clock, the count alone sets the bound.
     while len(recent) > _MOST_RECENT_WINDOWS or (
-      len(recent) > 1 and now - recent[0].packets.time[0] > CORRECTION_S
+      len(recent) > 1 and now - recent[0].packets.time[0] > _CORRECTION_S
     ):
       recent.popleft()
 

@@ -2,30 +2,36 @@
 
 import contextlib
 import queue
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
 
 from wipid_jax.base.errors import WipidError
-from wipid_jax.base.wording import counted, describe_entry
+from wipid_jax.base.wording import describe_entry
 from wipid_jax.capture import Capture, concatenate
 from wipid_jax.identity.gallery.enrolment import Enrolment
 from wipid_jax.live.sources.senders import Delivery
 from wipid_jax.live.tracking.events import Outcome, Progress, Request
-from wipid_jax.live.tracking.followed_sender import CORRECTION_S, FollowedSender
+from wipid_jax.live.tracking.followed_sender import FollowedSender
 from wipid_jax.live.tracking.pending_enrolment import PendingEnrolment
 from wipid_jax.live.tracking.watched_gallery import WatchedGallery
 
 COUNTDOWN_S = 3.0  # To step into place, or out of the room.
 _PATIENCE_S = 60.0
+SHORTEST_S = 5  # Of an enrolment.
 _UNDO = Request("undo")
 
 
 class _Tap(NamedTuple):
-  """A correction: when it was asked for, and what it enrolled."""
+  """A correction: what it enrolled, and how many packets had come by then."""
 
-  time: float
-  sender: str
+  sender: FollowedSender
+  seen: int
   capture: Capture
+
+  def is_recent(self, sender: FollowedSender | None) -> bool:
+    """Whether a tap now would be about the same seconds, for the most part."""
+    since, window = self.sender.windower.seen - self.seen, self.sender.windower.length
+    return sender is self.sender and since < max(len(self.capture) / 2, window)
 
 
 class PageRequests:
@@ -64,35 +70,41 @@ class PageRequests:
       self.refuse("No packets came.")
 
   def hear(self, delivery: Delivery, now: float) -> None:
-    pending, model = self._pending, self._watched.identifier
-    if not pending or pending.is_complete or now < pending.starts:
-      return
-    if len(delivery.packets) and not delivery.old:
+    pending = self._pending
+    is_due = pending and not pending.is_complete and now >= pending.starts
+    if pending and is_due and len(delivery.packets) and not delivery.old:
       pending.add(delivery, now)
-    try:
-      if model:
-        pending.check_early(model)
-    except WipidError as error:
-      self.refuse(str(error))
 
   def refuse(self, reason: str) -> None:
     """Ends any enrolment that is under way."""
     if self._pending:
-      self._pending, self.outcome = None, Outcome(f"{reason} Nothing was enrolled.")
+      text, name = f"{reason} Nothing was enrolled.", self._pending.request.name
+      self._pending, self.outcome = None, Outcome(text, name=name)
 
   def lose_sender(self) -> None:
     """An enrolment ends with its sender, since the next may be of someone else."""
     pending = self._pending
     if not (pending and pending.pieces) or pending.is_complete:
       return
-    self._pending, self._cut_short = None, pending
-    self.outcome = Outcome(
+    ended = (
       f"The signal ended after {pending.seconds:.0f} of {pending.request.seconds:g} s "
-      f"of {describe_entry(pending.request.name)}.",
-      ((f"Keep the {pending.seconds:.0f} s", Request("keep")), ("Discard them", _UNDO)),
+      f"of {describe_entry(pending.request.name)}."
     )
+    self.refuse(ended)
+    if pending.seconds >= SHORTEST_S:
+      keep = f"Keep the {pending.seconds:.0f} s", Request("keep")
+      self._cut_short = pending
+      choices = keep, ("Discard them", _UNDO)
+      self.outcome = self.outcome._replace(text=ended, choices=choices)
 
-  def clear_outcome(self) -> None:
+  def forget(self, gone: Collection[str | None]) -> None:
+    """Drops all that would store or name these again. Others' offers stay."""
+    if self._pending and self._pending.request.name in gone:
+      self._pending = None
+    if gone and not (self._cut_short and self._cut_short.request.name not in gone):
+      self._clear_outcome()
+
+  def _clear_outcome(self) -> None:
     """With all that its choices would act on."""
     self.outcome = Outcome()
     self._cut_short = self._added = self._tap = None
@@ -111,30 +123,32 @@ class PageRequests:
     if request.action == "undo":
       self._pending = None
       self._undo()
-      self.outcome = Outcome("That was undone, and nothing of it is kept.")
+      self.outcome = Outcome("Nothing of that is kept.")
     elif request.action == "forget":
-      self._watched.forget(request.name)
+      self._watched.forget(request.name, request.enrolled)
       self._changed()
-      self.outcome = Outcome("Forgotten. Nothing of them is kept in the gallery.")
+      if not self._cut_short:
+        self._clear_outcome()
+        self.outcome = Outcome("Forgotten. Nothing of it is kept in the gallery.")
     elif self._pending:
       raise WipidError("Someone is being enrolled. Wait, or cancel that first.")
     elif request.action == "keep":
       if self._cut_short:
         self._finish(self._cut_short)
     elif request.action == "correct":
-      self._correct(request.name, sender, now)
+      self._correct(request.name, sender)
     else:
       self._begin(request, now)
 
   def _begin(self, request: Request, now: float) -> None:
     gallery = self._watched.gallery
     name = gallery.spelling(request.name)
-    self.clear_outcome()
+    self._clear_outcome()
     if request.action == "enrol" and name in gallery.people:
       who, extend = describe_entry(name), Request("extend", name, request.seconds)
       self.outcome = Outcome(
         f"{who} is enrolled already. For someone else, type another name.",
-        ((f"Add {request.seconds:g} s to {who}", extend),),
+        ((f"Add {request.seconds:g} s to {who}", extend), ("No", _UNDO)),
       )
     else:
       self._pending = PendingEnrolment(
@@ -144,25 +158,22 @@ class PageRequests:
   def _undo(self) -> None:
     """A Cancel that comes just too late finds the enrolment stored, and removes it."""
     if self._added:
-      self._watched.undo(self._added)
+      self._watched.forget(self._added.name, self._added.time)
       self._changed()
-    self.clear_outcome()
+    self._clear_outcome()
 
   def _finish(self, pending: PendingEnrolment) -> None:
     self._enrol(pending.request.name, pending.sender, concatenate(pending.pieces))
 
-  def _correct(
-    self, name: str | None, sender: FollowedSender | None, now: float
-  ) -> None:
+  def _correct(self, name: str | None, sender: FollowedSender | None) -> None:
     self._watched.gallery.index(name)  # Only someone who has agreed to be enrolled.
-    if self._tap and now - self._tap.time < CORRECTION_S:  # The first tap was a slip.
-      tap = self._tap
+    if (tap := self._tap) and tap.is_recent(sender):  # The first tap was a slip.
       self._undo()
     elif sender and len(sender.last_seconds):
-      tap = _Tap(now, sender.origin.name, sender.last_seconds)
+      tap = _Tap(sender, sender.windower.seen, sender.last_seconds)
     else:
       raise WipidError("There is no answer to correct. Wait for one, and tap again.")
-    self._enrol(name, tap.sender, tap.capture)
+    self._enrol(name, tap.sender.origin.name, tap.capture)
     self._tap = tap
 
   def _enrol(self, name: str | None, sender: str, capture: Capture) -> None:
@@ -171,9 +182,10 @@ class PageRequests:
     if not added:
       raise WipidError(f"Nothing was added: {who} has these packets already.")
     self._changed()
-    self.clear_outcome()
+    self._clear_outcome()
     matcher = self._watched.matcher
     advice = matcher.describe_look_alikes(name) if matcher else None
-    done = f"Enrolled {who} from {counted(added.windows, 'window')}."
+    rate = capture.rate_hz
+    done = f"Enrolled {who}{f' from {len(capture) / rate:.0f} s' if rate else ''}."
     self.outcome = Outcome(" ".join(filter(None, [done, advice])), (("Undo", _UNDO),))
     self._added = added

@@ -4,13 +4,10 @@ import dataclasses
 
 import numpy as np
 
-from wipid_jax.capture import Capture, concatenate
+from wipid_jax.capture import Capture
 from wipid_jax.data.windows import MAX_GAP_S
-from wipid_jax.identity.identifier import Identifier
 from wipid_jax.live.sources.senders import Delivery
 from wipid_jax.live.tracking.events import Progress, Request
-
-_CHECK_AFTER_S = 2.0
 
 
 @dataclasses.dataclass
@@ -29,7 +26,6 @@ class PendingEnrolment:
   pieces: list[Capture] = dataclasses.field(default_factory=list)
   sender: str = ""
   seconds: float = 0.0
-  is_checked: bool = False
 
   @property
   def is_complete(self) -> bool:
@@ -47,9 +43,3 @@ class PendingEnrolment:
     self.seconds += float(steps[steps <= MAX_GAP_S].sum())
     self.pieces.append(delivery.packets)
     self.sender, self.heard = delivery.origin.name, now
-
-  def check_early(self, model: Identifier) -> None:
-    """Refuses another rate or bandwidth as soon as it shows, and not at the end."""
-    if self.seconds >= _CHECK_AFTER_S and not self.is_checked:
-      self.is_checked = True
-      model.requirements.check(concatenate(self.pieces), f"the signal of {self.sender}")

@@ -8,9 +8,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from wipid_jax.base.errors import WipidError
-from wipid_jax.base.wording import as_flags, counted
-from wipid_jax.capture import Capture
-from wipid_jax.data import CaptureProfile
+from wipid_jax.base.wording import counted
+from wipid_jax.capture import Capture, Tally
+from wipid_jax.capture.packets import NO_CSI
 from wipid_jax.identity.judging import judge_windows
 from wipid_jax.live.sources.reader_thread import ReaderThread
 from wipid_jax.live.sources.readers import (
@@ -45,6 +45,7 @@ class Tracker:
     view: Replaced whole after every change.
     decisions: How many it has made.
     skipped: Windows that it has left out to keep up.
+    left_out: What the readers could not use.
   """
 
   def __init__(
@@ -72,7 +73,8 @@ class Tracker:
     self._notices = collections.deque[Notice](maxlen=_RECENT_NOTICES)
     self._last_said: dict[str, float] = {}
     self.decisions = self.skipped = self._newly_skipped = 0
-    self.view = self._view(self._no_signal)
+    self.left_out = Tally()
+    self.view = self._view(self._status())
 
   @property
   def _length(self) -> int:
@@ -118,7 +120,7 @@ class Tracker:
     self._notices.clear()
     if self._watched.problem or not set(before) <= set(gallery.entries):
       self._recent.clear()  # Whoever is forgotten leaves the page at once.
-      self.page_requests.clear_outcome()
+    self.page_requests.forget(set(before) - set(gallery.entries))
     if self._sender:
       self._sender.restart(self._length)
     if not self._watched.problem:
@@ -127,6 +129,8 @@ class Tracker:
 
   def _deliver(self, delivery: Delivery, now: float) -> None:
     name, speaks = delivery.origin.name, len(delivery.packets) or delivery.problem
+    self.left_out.merge(delivery.packets.skipped)
+    self.left_out.pop(NO_CSI, None)
     if speaks and not self._sender:
       self._sender = FollowedSender(delivery.origin, self._length, now)
     sender = self._sender
@@ -148,7 +152,7 @@ class Tracker:
     sender.count(delivery)
     if delivery.packets.notes != sender.notes and len(delivery.packets):
       sender.notes = delivery.packets.notes
-      self._say(as_flags(f"{name}: {' '.join(sender.notes)}"))
+      self._say(f"{name}: {' '.join(sender.notes)}")
     if refusal := delivery.problem or self._misfit(delivery.packets, name):
       sender.refuse(refusal)
       self.page_requests.refuse(refusal)
@@ -173,11 +177,9 @@ class Tracker:
     sender.withdraw_if_outdated()
 
   def _misfit(self, packets: Capture, name: str) -> str | None:
-    """What needs no whole window to show."""
     try:
       if model := self._watched.identifier:
-        model.requirements.check_shape(packets.amplitude.shape[1:], name)
-        model.profile.check(CaptureProfile(packets.radio), name)
+        model.requirements.check_radio(packets, name)
     except WipidError as error:
       return str(error)
     return None
@@ -199,7 +201,7 @@ class Tracker:
     self.skipped += 1
     self._newly_skipped += 1
     self._say(
-      "Windows come faster than the model scores them. Skipping some to keep up.",
+      "Windows come faster than they can be scored. Skipping some to keep up.",
       topic="skipping",
     )
 
@@ -227,7 +229,8 @@ class Tracker:
       reason += f" It was refused: {sender.refusal}"
     elif not sender.had_window:
       packets = counted(sender.windower.seen, "packet")
-      reason += f" It gave {packets}, and a window needs {self._length} without a gap."
+      reason += f" It gave {packets}, and an answer needs {self._length} with no gap."
+    reason += f" So far, {self.left_out} are left out." if self.left_out else ""
     self.page_requests.lose_sender()
     self._sender, self._no_signal = None, Pause(State.NO_SIGNAL, reason)
     self._publish()
@@ -243,14 +246,14 @@ class Tracker:
 
   def _status(self) -> Decision | Pause:
     sender = self._sender
-    if reason := self._watched.problem or (sender and sender.refusal):
+    if reason := (sender and sender.refusal) or self._watched.problem:
       return Pause(State.REFUSED, reason)
     if sender and self.page_requests.progress(sender.heard):
       return Pause(State.COLLECTING, "Nobody is named during an enrolment.")
     if not sender:
       return self._no_signal
     return sender.decision or Pause(
-      State.COLLECTING, f"Waiting for a window from {sender.origin.name}."
+      State.COLLECTING, f"Waiting for more packets from {sender.origin.name}."
     )
 
   def _publish(self) -> None:
@@ -279,9 +282,9 @@ class Tracker:
       window=self._length,
       rate_hz=sender.rate_hz if sender else 0.0,
       skipped=self.skipped,
-      people=watched.gallery.entries,
+      gallery=watched.gallery,
       stored=watched.path is not None,
-      is_new=watched.problem == NOBODY,
+      is_new=status == Pause(State.REFUSED, NOBODY),
       caveat=watched.matcher.caveat if watched.matcher else None,
       enrolling=self.page_requests.progress(self._clock()),
       outcome=self.page_requests.outcome,

@@ -81,17 +81,16 @@ class WatchedGallery:
     self._change(add)
     return added[0] if added else None
 
-  def undo(self, enrolment: Enrolment) -> None:
-    """Takes back what `enrol` added, whatever has been added since."""
+  def forget(self, name: str | None, enrolled: float | None = None) -> None:
+    """A name, or only its enrolment of that time, whatever has been added since."""
 
     def remove(gallery: Gallery) -> Gallery:
-      kept = tuple(each for each in gallery.enrolments if each.time != enrolment.time)
+      own = gallery.enrolments_of(name)
+      gone = [each for each in own if enrolled in (None, each.time)]
+      kept = tuple(each for each in gallery.enrolments if each not in gone)
       return dataclasses.replace(gallery, enrolments=kept)
 
     self._change(remove)
-
-  def forget(self, name: str | None) -> None:
-    self._change(lambda gallery: gallery.without(name))
 
   def _change(self, change: Callable[[Gallery], Gallery]) -> None:
     if self.path is None:
