@@ -33,7 +33,7 @@ compile-for-gpu: $(VENV)/.installed-dev
 
 manual: $(VENV)/.installed-dev
 	$(BIN)/python -m tools.manual
-	$(BIN)/mkdocs build
+	$(BIN)/zensical build --clean --strict
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

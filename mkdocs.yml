@@ -1,30 +1,34 @@
 site_name: wipid_jax
 site_description: Tell who is in a room from WiFi channel state information, in JAX.
-strict: true
-use_directory_urls: false # So that the built pages open without a server.
 validation:
   omitted_files: warn
   unrecognized_links: warn
   anchors: warn
 
 theme:
-  name: readthedocs
-  highlightjs: false # The pages load nothing from elsewhere.
+  font: false # The pages load nothing from elsewhere.
+  features: [navigation.sections, content.code.copy]
+
+extra:
+  polyfills: [iframe-worker.js]
 
 extra_css: [tables.css]
 
 markdown_extensions:
-  - pymdownx.highlight: { noclasses: true }
+  - pymdownx.highlight
   - pymdownx.superfences
   - toc: { permalink: true, toc_depth: 3 }
 
 plugins:
+  - offline # So that the built pages open, and can be searched, without a server.
   - search
   - mkdocstrings:
       handlers:
         python:
           paths: [.]
           options:
+            extensions: [tools/flax_constructors.py]
+            merge_init_into_class: true
             heading_level: 3
             show_root_heading: true
             show_root_full_path: false
@@ -44,7 +48,7 @@ nav:
       - tutorials/your-room.md
   - Data:
       - radios.md
-      - captures.md
+      - Captures, tables and MATLAB files: captures.md
       - datasets.md
   - Models:
       - network.md

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -9,10 +10,12 @@ from pathlib import Path
 import nbclient
 import nbformat
 import pytest
+from selenium.webdriver import ActionChains
 
 import wipid_jax
 from tests import pages
-from tests.runs import ROOT, finish, python
+from tests.live.rig import texts, until
+from tests.runs import ROOT
 from tools import manual
 
 TUTORIALS = manual.DOCS / "tutorials"
@@ -30,10 +33,53 @@ def test_the_generated_files_are_current():
   assert not stale, "Run `make manual`."
 
 
-def test_the_site_builds_strictly_and_documents_every_public_name(tmp_path):
-  [(status, _, err)] = finish(python("-m", "mkdocs", "build", f"--site-dir={tmp_path}"))
-  assert status == 0, err
-  page = (tmp_path / "reference.html").read_text()
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+  """Built from a copy, since the builder writes beside its settings."""
+  folder = tmp_path_factory.mktemp("manual")
+  for name in "docs", "tools", "wipid_jax":
+    shutil.copytree(ROOT / name, folder / name)
+  shutil.copy(ROOT / "mkdocs.yml", folder)
+  command = sys.executable, "-m", "zensical", "build", "--strict"
+  done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+  assert done.returncode == 0, done.stdout + done.stderr
+  return folder / "site"
+
+
+@pytest.mark.parametrize(
+  ("query", "page"),
+  [
+    ("--axes", "captures.html"),
+    (".mat", "captures.html"),
+    ("train_step()", "reference.html"),
+    ("cuda", "accelerators.html"),
+  ],
+)
+def test_the_site_can_be_searched_from_disk(site, browser, query, page):
+  browser.set_window_size(1280, 800)
+  browser.get((site / "results.html").as_uri())
+  box = browser.find_element("css selector", ".md-search__button")
+  assert box.is_displayed() and 0 <= box.location["y"] < 100
+  box.click()
+  until(lambda: browser.execute_script("return document.activeElement.shadowRoot"))
+  ActionChains(browser).send_keys(query).perform()
+  links = "return [...document.activeElement.shadowRoot.querySelectorAll('a')].map(a => a.href)"
+  until(lambda: any(page in link for link in browser.execute_script(links)))
+  loaded = "return [...document.querySelectorAll('script[src], link[rel=stylesheet]')]"
+  sources = browser.execute_script(f"{loaded}.map(e => e.src || e.href)")
+  assert all(source.startswith("file:") for source in sources)
+
+
+def test_the_reference_has_constructors_and_types(site, browser):
+  browser.get((site / "reference.html").as_uri())
+  signatures = ["".join(each.split()) for each in texts(browser, ".doc-signature")]
+  assert "PWConv(features:int=128)" in signatures
+  assert {"ModelConfig", "Input", "Loss"} <= set(texts(browser, ".doc-object-name"))
+  assert "MATLAB" in texts(browser, ".md-nav--primary")[0]
+
+
+def test_the_site_documents_every_public_name(site):
+  page = (site / "reference.html").read_text()
   names = {*wipid_jax.__all__, *(f"models.{n}" for n in wipid_jax.models.__all__)}
   lacking = {name for name in names if f'id="wipid_jax.{name}"' not in page}
   assert lacking == {

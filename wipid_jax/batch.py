@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 # A NumPy or JAX array, traced or not.
 Array = Any
-# Amplitudes or complex CSI `[N, A, S, T]`, or a `Batch`.
 Input = Any
+"""Windows: amplitudes or complex CSI `[N, A, S, T]`, or a `Batch`."""
 
 
 class Batch(NamedTuple):

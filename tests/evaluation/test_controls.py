@@ -72,7 +72,7 @@ def test_motion_alone_finds_a_rhythm_that_the_profile_lacks(tmp_path):
   ("differences", "words"),
   [
     ({"people": 1}, "that it never saw"),
-    ({"sittings": 1}, "no better than guessing"),
+    ({"sittings": 1}, "not shown to be better than guessing"),
   ],
 )
 def test_a_new_session_shows_the_truth_directly(tmp_path, differences, words):

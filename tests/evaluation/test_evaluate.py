@@ -106,7 +106,7 @@ def test_data_of_nobody_known_is_refused(tiny_run):
 
 
 def test_data_of_another_shape_is_refused(tiny_run, simulated_data):
-  with pytest.raises(WipidError, match="the model takes 2 x 4 x 16"):
+  with pytest.raises(WipidError, match="earlier captures have 2 x 4 x 16"):
     wipid_jax.evaluate(tiny_run, Dataset.open(simulated_data))
 
 

@@ -178,13 +178,6 @@ def test_seeds_do_not_multiply_the_counts_and_tied_mistakes_are_all_named():
   assert tabulate_people(scores).rows[0][3] == "b (1), c (1)"
 
 
-@pytest.mark.parametrize("right", range(3, 10))
-def test_beating_chance_is_the_binomial_test_of_whole_trials(right):
-  trial = np.repeat(np.arange(15), 7)
-  expected = stats.binomtest(right, 15, 0.2, "greater").pvalue < 0.05
-  assert metrics.beats_chance(trial < right, trial, 0.2) == expected
-
-
 def test_det_curve_is_scikit_learns_roc_curve():
   tied = SCORES.round(1)
   false, true, _ = sk.roc_curve(SAME.ravel(), tied.ravel(), drop_intermediate=False)

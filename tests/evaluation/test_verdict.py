@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import wipid_jax
+from tests import tiny
 from wipid_jax import Dataset
 from wipid_jax.evaluation import controls
 from wipid_jax.evaluation.closed_set import Sample
@@ -123,3 +124,40 @@ def test_noise_is_found_in_one_run_of_twenty_at_most(sessions):
     assert controls.score_control(named, sample).found == is_found
     found.append(is_found)
   assert np.mean(found) <= 0.05
+
+
+def test_a_score_beats_guessing_only_if_its_own_interval_does():
+  random, kinds = np.random.default_rng(0), set()
+  for _ in range(200):
+    trial = np.arange(random.integers(6, 60)).repeat(3)
+    sample = Sample(trial % 3, trial // 3 % 4, trial, random.choice(["same", "new"]))
+    named = np.where(random.random(len(trial)) < random.random(), sample.person, 0)
+    is_above = sample.interval(named == sample.person)[0] > sample.chance
+    alone, best_of_nine = (judge(named, sample, {}, tries) for tries in (1, 9))
+    assert (alone.kind not in ("few", "chance")) == is_above
+    assert is_above or best_of_nine.kind in ("few", "chance")
+    kinds.add((is_above, "among 9 recipes" in best_of_nine.sentence))
+  assert kinds == {(False, False), (True, False), (True, True)}
+
+
+def test_sessions_within_half_an_hour_are_no_other_day():
+  person, session, _ = np.indices((5, 3, 4)).reshape(3, -1)
+  dataset = simulated(person, session, day=session * 600 / DAY_S)
+  splits = wipid_jax.make_split(dataset), *wipid_jax.folds(dataset, "session")
+  found = evaluated(dataset)
+  assert all(
+    "says nothing about another day" in each.shows for each in (found, *splits)
+  )
+  assert found.verdict.kind != "person" and "another_session" not in found.controls
+
+
+@pytest.mark.parametrize("is_pretraining", [False, True])
+def test_the_sessions_of_an_ancestor_count(is_pretraining):
+  person, day, _ = np.indices((5, 2, 4)).reshape(3, -1)
+  config = wipid_jax.load_config(tiny.__file__, {"train.epochs": 1})
+  earlier = simulated(5 + person % 2, day=1, seed=1)
+  make = wipid_jax.pretrain if is_pretraining else wipid_jax.train
+  dataset, parent = simulated(person, day, day=day), make(earlier, None, config)
+  found = wipid_jax.evaluate(wipid_jax.train(dataset, None, init_from=parent), dataset)
+  assert found.sample.sessions == "same"
+  assert "never saw" not in found.shows + found.verdict.sentence

@@ -51,7 +51,7 @@ def test_another_network_is_refused(tune, toy_data):
 
 
 def test_another_shape_is_refused(tune, simulated_data):
-  assert "the model takes 2 x 4" in tune(simulated_data).refusal
+  assert "earlier captures have 2 x 4" in tune(simulated_data).refusal
 
 
 def test_a_model_without_a_network_is_refused(tune, simulated_data, linear_run):

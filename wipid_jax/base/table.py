@@ -13,8 +13,10 @@ from tabulate import LATEX_ESCAPE_RULES, tabulate
 from wipid_jax.base.wording import as_csv, printable
 
 _MARKDOWN = re.compile(r"[\\`*_<>|[\]&~]")
-_LATEX = LATEX_ESCAPE_RULES | {"|": r"\textbar{}", "[": "{[}", "*": "{*}"}
-_LATEX_LINE = 16  # Letters. An interval just fits.
+_LATEX = str.maketrans(
+  LATEX_ESCAPE_RULES | {"|": r"\textbar{}", "[": "{[}", "*": "{*}"}
+)
+_LATEX_ROWS = 20
 Interval = tuple[float, float]
 Cell = str | int | float | Interval | None
 
@@ -53,10 +55,14 @@ class Table:
     return self._format("github", functools.partial(_MARKDOWN.sub, r"\\\g<0>")) + "\n"
 
   def as_latex(self) -> str:
-    header, *rows = (" & ".join(map(_latex_cell, row)) + r" \\" for row in self.cells())
-    begin = r"\begin{tabular}{l" + "r" * (len(self.header) - 1) + "}"
-    rule = r"\hline"
-    return "\n".join([begin, rule, header, rule, *rows, rule, r"\end{tabular}", ""])
+    """One that could outgrow a page is a `longtable`, which needs that package."""
+    cells = [list(map(printable, row)) for row in self.cells()]
+    header, *rows = (" & ".join(c.translate(_LATEX) for c in r) + r" \\" for r in cells)
+    kind = "longtable" if len(rows) > _LATEX_ROWS else "tabular"
+    columns = "".join(map(_latex_column, zip(*cells, strict=True)))
+    begin = rf"{{\setlength{{\tabcolsep}}{{3pt}}\begin{{{kind}}}{{{columns}}}\hline"
+    rule = r"\hline\endhead" if kind == "longtable" else r"\hline"
+    return "\n".join([begin, header, rule, *rows, rf"\hline\end{{{kind}}}}}", ""])
 
   def as_csv(self) -> str:
     """With numbers in full, and each interval as two columns."""
@@ -86,11 +92,10 @@ def _shown(cell: Cell) -> str:
   return "-" if cell is None else str(cell)
 
 
-def _latex_cell(text: str) -> str:
-  """Long text is broken into lines, so that the table fits a page."""
-  lines = textwrap.wrap(printable(text), _LATEX_LINE, break_long_words=False)
-  stacked = r"\\".join(line.translate(str.maketrans(_LATEX)) for line in lines)
-  return stacked if len(lines) < 2 else r"\shortstack[l]{" + stacked + "}"
+def _latex_column(cells: Sequence[str]) -> str:
+  """Long text wraps, in a column that holds an interval or its longest word."""
+  word = max(map(len, " ".join(cells).split()), default=0)
+  return f"p{{{max(6.6, 0.55 * word):.1f}em}}" if max(map(len, cells)) > 10 else "l"
 
 
 def signed_lead(lead: float | None, *intervals: Interval | None) -> list[Cell]:

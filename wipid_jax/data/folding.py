@@ -100,4 +100,5 @@ def _around(
   train, validation = (
     [s for spans in part for s in spans] for part in zip(*parts, strict=True)
   )
-  return Split(train, validation, sorted(test), kind=kind, seed=seed, shows=shows)
+  split = Split(train, validation, sorted(test), kind=kind, seed=seed, shows=shows)
+  return split.with_sessions(split.relate_sessions(dataset))

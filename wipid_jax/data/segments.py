@@ -1,7 +1,6 @@
 """Which packets of a dataset belong together, and whose they are."""
 
 import dataclasses
-import datetime
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -43,16 +42,14 @@ class Segment:
   began: float | None = None
 
   @property
-  def date(self) -> str:
-    """That of its clock in UTC, as in 2024-01-31; empty if the clock does not tell."""
-    if self.began is None:
-      return ""
-    return str(datetime.datetime.fromtimestamp(self.began, datetime.UTC).date())
+  def minute(self) -> str:
+    """That of its clock in UTC, as in 2024-01-31T09:30; empty if that does not tell."""
+    return "" if self.began is None else str(np.datetime64(int(self.began // 60), "m"))
 
   @property
   def session_or_date(self) -> str:
     """Its session, or else its date; empty if it has neither."""
-    return self.session or self.date
+    return self.session or self.minute[:10]
 
   @property
   def group(self) -> tuple[str, str, str]:

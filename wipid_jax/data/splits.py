@@ -15,6 +15,7 @@ import numpy as np
 from wipid_jax.base.errors import WipidError
 from wipid_jax.base.storage import Json
 from wipid_jax.base.wording import counted, name_some
+from wipid_jax.data import sessions
 from wipid_jax.data.dataset import Dataset
 from wipid_jax.data.segments import Span, as_spans
 
@@ -87,6 +88,17 @@ class Split:
   def __repr__(self) -> str:
     sizes = (f"{len(getattr(self, name))} {name}" for name in _SPAN_FIELDS[:3])
     return f"Split({self.kind}, with spans: {', '.join(sizes)})"
+
+  def relate_sessions(self, dataset: Dataset) -> sessions.Sessions:
+    """How its test part stands to the other two."""
+    parts = self.test, (*self.train, *self.validation)
+    tested, fitted = (sessions.list_sittings(dataset.segments, p) for p in parts)
+    return sessions.relate_sessions(tested, fitted)
+
+  def with_sessions(self, found: sessions.Sessions) -> "Split":
+    """Its sentence is corrected if the sessions are not what its kind suggests."""
+    is_told = (found == "new") == (self.kind == "session")
+    return self if is_told else dataclasses.replace(self, shows=sessions.SHOWS[found])
 
   def describe(self, dataset: Dataset) -> str:
     """Its kind, and the windows in each part."""
@@ -227,7 +239,7 @@ def _split(dataset: Dataset, kind: str, seed: int, validates: bool) -> Split:
   split = Split(train, validation, test, kind=kind, seed=seed, shows=shows)
   split.check(dataset)
   if kind != "given":
-    return split
+    return split.with_sessions(split.relate_sessions(dataset))
   probes, gallery = (_marked(dataset, test, part) for part in ("probe", "gallery"))
   shows = dataset.given_shows or split.shows
   return dataclasses.replace(split, shows=shows, probes=probes, gallery=gallery)

@@ -12,8 +12,8 @@ from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 from wipid_jax.base.table import Cell, Interval, Table
 from wipid_jax.base.wording import name_some
 from wipid_jax.data import Dataset, Windows
+from wipid_jax.data.sessions import Sessions
 from wipid_jax.evaluation import metrics
-from wipid_jax.evaluation.sessions import Sessions
 
 
 @dataclasses.dataclass(frozen=True)
@@ -71,10 +71,11 @@ class Sample:
     """Everyone's windows of one new day may fail together."""
     return [self.session] if self.sessions == "new" else []
 
-  def beats_guessing(self, named: np.ndarray) -> bool:
-    """Whether `[N]` or `[R, N]` is right more often than luck and imbalance explain."""
-    is_above = np.mean(named == self.person) > self.chance
-    return bool(is_above) and metrics.beats_permutations(named, self.person, self.trial)
+  def beats_guessing(self, named: np.ndarray, tries: int = 1) -> bool:
+    """Whether `[N]` or `[R, N]`, the best of `tries`, has an interval above chance."""
+    hit = named == self.person
+    interval = metrics.cluster_interval(hit, self.trial, *self._days, tries=tries)
+    return bool(interval and interval[0] > self.chance)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -216,6 +217,6 @@ def tabulate_people(scores: ClosedSet) -> Table:
     rows.append(
       [own.person, *recall, mistakes or None, own.precision, own.f1, own.windows]
     )
-  header = "Person", "Recall", "95% interval", "Mistaken for", "Precision", "F1"
+  header = "Person", "Recall", "95% interval", "Most often mistaken for"
   title = "Each person, the worst recognised first"
-  return Table("people", title, (*header, "Windows"), rows)
+  return Table("people", title, (*header, "Precision", "F1", "Windows"), rows)

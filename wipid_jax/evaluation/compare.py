@@ -115,9 +115,11 @@ def compare(
   announce("Measuring the controls", progress)
   tests = found[0].seeds[0]  # All recipes share their test windows.
   shared = measure_controls(tests)
-  results = [_score(*each, shared) for each in zip(found, by_people, strict=True)]
+  results = [
+    _score(*each, shared, len(found)) for each in zip(found, by_people, strict=True)
+  ]
   notes = data_notes(dataset) + [note for test in tests for note in test.left_out]
-  notes += interval_notes(results[0].sample)
+  notes += interval_notes(results[0].sample, *(each.closed_set for each in results))
   fold = np.repeat(np.arange(len(tests)), [len(test.windows) for test in tests])
   windows = Windows.join([test.windows for test in tests])
   comparison = Comparison(dataset, splits, windows, fold, results, notes)
@@ -299,7 +301,9 @@ def _name_run(label: str, job: Job) -> str:
   return f"{name}-{digest}"
 
 
-def _score(tested: _Tested, by_people: list[Groups], shared: Controls) -> Result:
+def _score(
+  tested: _Tested, by_size: list[Groups], shared: Controls, tries: int
+) -> Result:
   label, seeds, sweep = tested
   first, sample = seeds[0][0], join_samples(seeds[0])
   named = np.array([np.concatenate([fold.named for fold in folds]) for folds in seeds])
@@ -315,5 +319,6 @@ def _score(tested: _Tested, by_people: list[Groups], shared: Controls) -> Result
     {key: float(np.mean([each[key] for each in ranks])) for key in ranks[0]},
     shared | first.embedded.controls(),
     sweep,
-    by_people,
+    by_size,
+    tries,
   )

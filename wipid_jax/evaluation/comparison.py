@@ -17,11 +17,7 @@ from wipid_jax.base.wording import counted, name_some, printable
 from wipid_jax.data import Dataset, Split, Windows
 from wipid_jax.evaluation.closed_set import ClosedSet, Sample
 from wipid_jax.evaluation.controls import Control, Embedded, tabulate_controls
-from wipid_jax.evaluation.evaluate import (
-  REIDENTIFICATION,
-  describe_test,
-  name_intervals,
-)
+from wipid_jax.evaluation.evaluate import REIDENTIFICATION, name_intervals
 from wipid_jax.evaluation.verdict import Verdict, judge
 
 
@@ -50,6 +46,7 @@ class Result:
     embedded: Held-out windows, under the first of its models.
     sweep: What it was chosen from, if anything.
     by_people: Its scores on groups of fewer people, if any were drawn.
+    tries: How many recipes were compared, which its verdict allows for.
   """
 
   recipe: str
@@ -62,6 +59,7 @@ class Result:
   controls: dict[str, Control]
   sweep: list[Candidate]
   by_people: list[Groups]
+  tries: int
 
   def __repr__(self) -> str:
     return f"Result({self.recipe!r}, accuracy {self.closed_set.accuracy:.3f})"
@@ -72,7 +70,7 @@ class Result:
 
   @functools.cached_property
   def verdict(self) -> Verdict:
-    return judge(self.named, self.sample, self.controls)
+    return judge(self.named, self.sample, self.controls, self.tries)
 
   def lead_over(self, other: "Result") -> tuple[float, Interval | None]:
     """The paired difference in accuracy, and its interval for these people."""
@@ -132,7 +130,7 @@ class Comparison(Shown):
 
   @property
   def shows(self) -> str:
-    return describe_test(self.splits[0], self.best.sample)
+    return self.splits[0].with_sessions(self.best.sample.sessions).shows
 
   @property
   def headline(self) -> str:

@@ -16,9 +16,9 @@ import numpy as np
 from wipid_jax.base.errors import WipidError
 from wipid_jax.base.table import Cell, Table
 from wipid_jax.data import Dataset, Windows, folds
+from wipid_jax.data.sessions import Sessions
 from wipid_jax.evaluation import metrics
 from wipid_jax.evaluation.closed_set import Sample
-from wipid_jax.evaluation.sessions import Sessions
 from wipid_jax.identity.gallery.enrolment import unit
 from wipid_jax.models import discriminants
 from wipid_jax.runs.model_folder import Traits
@@ -61,11 +61,13 @@ Controls = dict[str, Control]
 
 def tabulate_controls(controls: Controls, title: str = "Controls") -> Table:
   rows: list[list[Cell]] = [
-    [label, controls[name].figure, controls[name].chance, question]
+    [label, own.figure, own.chance, question, "Yes" if own.found else "Not shown"]
     for name, (label, question) in QUESTIONS.items()
-    if name in controls
+    if (own := controls.get(name))
   ]
-  return Table("controls", title, ("Control", "Value", "Chance", "Asks"), rows)
+  return Table(
+    "controls", title, ("Control", "Value", "Chance", "Asks", "Answer"), rows
+  )
 
 
 def _by_lda(train: np.ndarray, person: np.ndarray, test: np.ndarray) -> np.ndarray:
@@ -118,6 +120,8 @@ def measure_data(dataset: Dataset, sessions: Sessions) -> Controls:
 
 def _another_session(dataset: Dataset) -> Control:
   splits, windows = folds(dataset, "session"), dataset.windows()
+  if any(split.relate_sessions(dataset) != "new" for split in splits):
+    raise WipidError("The sessions lie too close together.")
   windows = windows[choose_some(windows)]
   profile = measure_traits(dataset, windows)["mean_profile"]
   named = np.zeros(len(windows), int)
@@ -193,7 +197,7 @@ class Embedded:
 def _tested(hits: Sequence[bool], chances: Sequence[float]) -> Control | None:
   if not hits:
     return None
-  chance, each = float(np.mean(chances)), np.arange(len(hits))
   # Two count as one trial, since being nearest is often mutual.
-  found = metrics.beats_chance(np.array(hits), each // 2, chance)
-  return Control(float(np.mean(hits)), chance, found)
+  interval = metrics.cluster_interval(np.array(hits), np.arange(len(hits)) // 2)
+  chance = float(np.mean(chances))
+  return Control(float(np.mean(hits)), chance, bool(interval and interval[0] > chance))

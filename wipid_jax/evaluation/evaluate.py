@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from wipid_jax.base.storage import Json
 from wipid_jax.base.table import Cell, Findings, Shown, Table, signed_lead
 from wipid_jax.base.wording import counted, name_some
 from wipid_jax.config import DEFAULT_FALSE_ACCEPT_RATE
-from wipid_jax.data import Dataset, Split
+from wipid_jax.data import Dataset, sessions
 from wipid_jax.evaluation import controls, metrics
 from wipid_jax.evaluation.closed_set import ClosedSet, Sample, score_closed_set
 from wipid_jax.evaluation.controls import Control
@@ -47,14 +47,6 @@ _UNCHECKED = (
   "Some of these weights were trained outside any run, so all this holds only if that "
   "training saw none of the test windows."
 )
-_SHOWN_BY_SESSIONS = {
-  "new": "Tested on sessions in which the model never saw these people: this shows how "
-  "it does on another day or in another room.",
-  "same": "Tested on another dataset of the sessions trained on, without the packets "
-  "that training saw: this says nothing about another day or room.",
-  "unknown": "Tested on another dataset, without the packets that training saw: this "
-  "shows another day or room only if that dataset was recorded so.",
-}
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -68,6 +60,7 @@ class Evaluation(Shown, Predictions):
       the model trained on.
     trials: The windows' scores against the gallery. None if it holds none of them.
     controls: The controls that the data allows, by name.
+    tests_gallery: Whether a gallery was given, or the data holds strangers.
   """
 
   people: tuple[str, ...]
@@ -75,6 +68,7 @@ class Evaluation(Shown, Predictions):
   closed_set: ClosedSet | None
   trials: Trials | None
   controls: dict[str, Control]
+  tests_gallery: bool
 
   @property
   def is_own_data(self) -> bool:
@@ -88,8 +82,8 @@ class Evaluation(Shown, Predictions):
   @property
   def shows(self) -> str:
     if self.is_own_data:
-      return describe_test(self.run.split, self.sample)
-    return _SHOWN_BY_SESSIONS[self.sample.sessions]
+      return self.run.split.with_sessions(self.sample.sessions).shows
+    return sessions.SHOWS[self.sample.sessions]
 
   @property
   def recordings(self) -> int:
@@ -126,7 +120,7 @@ class Evaluation(Shown, Predictions):
         f"Accuracy leaves out those whom the model did not train on: {name_some(new)}."
       )
     if scores := self.closed_set:
-      notes += interval_notes(self.sample)
+      notes += interval_notes(self.sample, scores)
       if scores.accuracy < scores.baseline_accuracy:
         is_sure = (scores.intervals["lead"] or (0, 0))[1] < 0
         notes.append(
@@ -134,10 +128,11 @@ class Evaluation(Shown, Predictions):
           f"{scores.baseline_accuracy:.3f}{'' if is_sure else ', which may be luck'}."
         )
     nobody = "The gallery holds none of this data's people, so it has no figures."
-    return [
-      *notes,
-      *filter(None, (trials.caveat() if trials else nobody, self.matcher.caveat)),
-    ]
+    if self.tests_gallery:
+      notes += filter(
+        None, (trials.caveat() if trials else nobody, self.matcher.caveat)
+      )
+    return notes
 
   @property
   def headline(self) -> str:
@@ -189,9 +184,10 @@ def _tabulate(evaluation: Evaluation) -> list[Table]:
     header = ("Figure", "Value", *name_intervals(evaluation.sample))
     tables.append(Table("figures", "Naming the people trained on", header, rows))
   tables.append(controls.tabulate_controls(evaluation.controls))
+  open_set = _OPEN_SET if evaluation.tests_gallery else {}
   for name, title, labels in (
     ("reidentification", "Re-identification", REIDENTIFICATION),
-    ("gallery", "Gallery and strangers, one window at a time", _OPEN_SET),
+    ("gallery", "Gallery and strangers, one window at a time", open_set),
   ):
     rows = [
       [labels[key], figures[key]] for key in labels if figures.get(key) is not None
@@ -205,21 +201,20 @@ def name_intervals(sample: Sample) -> tuple[str, str]:
   return f"95% for new {sample.unit}s", "95% for other people"
 
 
-def describe_test(split: Split, sample: Sample) -> str:
-  """What a score on a dataset's own split shows. Its dates may tell more."""
-  is_told = sample.sessions != "new" or split.kind == "session"
-  return split.shows if is_told else _SHOWN_BY_SESSIONS["new"]
-
-
-def interval_notes(sample: Sample) -> list[str]:
-  if not sample.interval(sample.person >= 0):
-    return [f"There is no interval, which takes three or more test {sample.unit}s."]
-  if sample.sessions == "new" and len(np.unique(sample.session)) < 3:
-    return [
+def interval_notes(sample: Sample, *scores: ClosedSet) -> Iterator[str]:
+  own = [each.intervals["accuracy"] for each in scores]
+  if None in own:
+    yield f"There is no interval, which takes three or more test {sample.unit}s."
+  elif sample.sessions == "new" and len(np.unique(sample.session)) < 3:
+    yield (
       "The test has fewer than three days or rooms. Its intervals therefore leave out "
       "how much a whole day or room can be better or worse than another."
-    ]
-  return []
+    )
+  if (0, 1) in own + [each.intervals_for_other_people["accuracy"] for each in scores]:
+    yield (
+      f"An interval of 0 to 1 means that the test has too few {sample.unit}s, days or "
+      "people to rule out any value."
+    )
 
 
 def data_notes(dataset: Dataset) -> list[str]:
@@ -279,6 +274,7 @@ def evaluate(
     closed_set=closed_set,
     trials=trials,
     controls=measure_controls([found]) | found.embedded.controls(),
+    tests_gallery=bool(gallery) or not found.is_known.all(),
   )
 
 

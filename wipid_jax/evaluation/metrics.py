@@ -12,20 +12,14 @@ from wipid_jax.base.table import Interval
 _FEWEST_CLUSTERS = 3
 # If n clusters all look alike, up to 3 / n of the next ones may not: the rule of three.
 _UNSEEN_CLUSTERS = 3
-_PERMUTATIONS, _LEVEL = 999, 0.05
-
-
-def _effective(sizes: np.ndarray) -> float:
-  """How many equal clusters these are worth."""
-  return float(sizes.sum() ** 2 / np.sum(sizes**2))
-
-
-def _t(degrees: float) -> float:
-  return float(special.stdtrit(max(degrees, 1), 0.975))
 
 
 def cluster_interval(
-  values: np.ndarray, clusters: np.ndarray, *wider: np.ndarray, lowest: float = 0
+  values: np.ndarray,
+  clusters: np.ndarray,
+  *wider: np.ndarray,
+  lowest: float = 0,
+  tries: int = 1,
 ) -> Interval | None:
   """A 95% t interval for a mean, or None if there are too few clusters to tell one.
 
@@ -35,53 +29,32 @@ def cluster_interval(
     clusters: Equal for values that move together, such as those of a recording, `[N]`.
     *wider: Other such labels. The one that gives the widest interval counts.
     lowest: 0 for shares, and -1 for their differences.
+    tries: Of how many means this is the highest. The interval widens to allow for that.
   """
+
+  def t(degrees: float) -> float:
+    return float(special.stdtrit(max(degrees, 1), 1 - 0.025 / tries))
+
   values = np.atleast_2d(values).astype(float)
   mean, seeds = values.mean(), len(values)
   if len(np.unique(clusters)) < _FEWEST_CLUSTERS:
     return None
   if lowest and not values.any():  # The two are one model, as far as this test goes.
     return 0.0, 0.0
-  of_seeds = _t(seeds - 1) * values.mean(axis=1).std() / np.sqrt(max(seeds - 1, 1))
+  of_seeds = t(seeds - 1) * values.mean(axis=1).std() / np.sqrt(max(seeds - 1, 1))
   room, widest = np.array([mean - lowest, 1 - mean]).clip(0, 1), np.zeros(2)
   for labels in (clusters, *wider):
     _, cluster, sizes = np.unique(labels, return_inverse=True, return_counts=True)
     if len(sizes) < _FEWEST_CLUSTERS:
       continue
     errors = np.bincount(cluster, values.mean(axis=0) - mean) / sizes.sum()
-    variance, count = np.sum(errors**2 / (1 - sizes / sizes.sum())), _effective(sizes)
+    variance = np.sum(errors**2 / (1 - sizes / sizes.sum()))
+    count = sizes.sum() ** 2 / np.sum(sizes**2)  # So many equal clusters are as good.
     # Each doubt keeps its own t value: pooling them covers too little with three seeds.
-    half = np.hypot(_t(count - 1) * np.sqrt(variance), of_seeds)
-    widest = np.maximum(widest, np.hypot(half, _UNSEEN_CLUSTERS * room / count))
+    half = np.hypot(t(count - 1) * np.sqrt(variance), of_seeds)
+    unseen = _UNSEEN_CLUSTERS * room / count if labels is clusters else 0
+    widest = np.maximum(widest, np.hypot(half, unseen))
   return float(max(mean - widest[0], lowest)), float(min(mean + widest[1], 1))
-
-
-def beats_permutations(named: np.ndarray, truth: np.ndarray, trial: np.ndarray) -> bool:
-  """A one-sided test at 5% that deals the true people out anew among the trials.
-
-  It holds however unequal the people are, and whomever a model favours.
-
-  Args:
-    named: `[N]`, or `[R, N]` for R seeds.
-    truth: `[N]`, the same throughout a trial.
-    trial: Equal for windows that succeed or fail together, `[N]`.
-  """
-  named = np.atleast_2d(named)
-  _, first, row = np.unique(trial, return_index=True, return_inverse=True)
-  counts = np.zeros((len(first), max(named.max(), truth.max()) + 1), int)
-  np.add.at(counts, (row, named), 1)
-  owners, each, random = truth[first], np.arange(len(first)), np.random.default_rng(0)
-  hits = counts[each, owners].sum()
-  dealt = (counts[each, random.permutation(owners)].sum() for _ in range(_PERMUTATIONS))
-  return bool((1 + sum(luck >= hits for luck in dealt)) / (1 + _PERMUTATIONS) < _LEVEL)
-
-
-def beats_chance(hit: np.ndarray, trial: np.ndarray, chance: float) -> bool:
-  """A one-sided binomial test at 5%. The hits `[N]` of one `trial` count as one."""
-  count = _effective(np.unique(trial, return_counts=True)[1])
-  right = hit.mean() * count
-  is_above = right > chance * count
-  return bool(is_above and special.betainc(right, count - right + 1, chance) < _LEVEL)
 
 
 def retrieval(scores: np.ndarray, same: np.ndarray) -> dict[str, np.ndarray]:

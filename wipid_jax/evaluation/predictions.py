@@ -13,10 +13,10 @@ from wipid_jax.base.wording import counted
 from wipid_jax.batch import Outputs
 from wipid_jax.config import BASELINE
 from wipid_jax.data import Dataset, Windows, seen
+from wipid_jax.data.sessions import Sessions, relate_sessions
 from wipid_jax.evaluation import controls
 from wipid_jax.evaluation.closed_set import Sample
 from wipid_jax.evaluation.controls import Embedded
-from wipid_jax.evaluation.sessions import Sessions, relate_sessions
 from wipid_jax.identity.gallery.gallery import Gallery
 from wipid_jax.identity.identifier import Identifier
 from wipid_jax.models.building import build_model
@@ -133,11 +133,11 @@ def _relate_sessions(
   is_own_data = run.is_of(dataset)
   if is_own_data and run.split.kind == "time":
     return "same"
-  tested = (
-    dataclasses.replace(dataset.segments[index], person=identifier.people[person])
-    for index, person in set(zip(known.segment, known.person, strict=True))
-  )
-  return relate_sessions(tested, traits.get("sittings", ()), is_own_data=is_own_data)
+  segments = (dataset.segments[index] for index in known.segment)
+  people = (identifier.people[index] for index in known.person)
+  tested = {(p, s.session, s.minute) for p, s in zip(people, segments, strict=True)}
+  fitted = traits.get("sittings", np.zeros(0))
+  return relate_sessions(np.array([*tested]), fitted, is_own_data=is_own_data)
 
 
 def _offered(run: Run, identifier: Identifier, dataset: Dataset) -> Windows:

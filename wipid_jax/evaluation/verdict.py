@@ -28,8 +28,10 @@ class Verdict(NamedTuple):
   sentence: str
 
 
-def judge(named: np.ndarray, sample: Sample, controls: Controls) -> Verdict:
-  """For whom a model names in each window, `[N]`, or `[R, N]` with R seeds."""
+def judge(
+  named: np.ndarray, sample: Sample, controls: Controls, tries: int = 1
+) -> Verdict:
+  """For whom the best of `tries` models names, `[N]`, or `[R, N]` with R seeds."""
   accuracy, chance = float(np.mean(named == sample.person)), sample.chance
   score = f"The accuracy of {accuracy:.2f}"
   more = f"collect more {sample.unit}s of two or more people"
@@ -39,17 +41,14 @@ def judge(named: np.ndarray, sample: Sample, controls: Controls) -> Verdict:
       f"{score} rests on too few {sample.unit}s to show anything: with so few, even a "
       f"perfect score could be luck. To find out whether the model works, {more}.",
     )
-  if not sample.beats_guessing(named):
-    luck = (
-      ", since in so small a test the difference may be luck"
-      if accuracy > chance
-      else ""
-    )
+  if not sample.beats_guessing(named, tries):
+    widened = f", once it is widened for a choice among {tries} recipes"
     return Verdict(
       "chance",
-      f"{score} is no better than guessing ({chance:.2f}){luck}. It does not show that "
-      f"the model knows anyone{_WHERE[sample.sessions]}. To find out whether it can, "
-      f"collect more {sample.unit}s of everyone.",
+      f"{score} is not shown to be better than guessing ({chance:.2f}): its interval "
+      f"is not above that{widened if sample.beats_guessing(named) else ''}. So it does "
+      f"not show that the model knows anyone{_WHERE[sample.sessions]}. To find out "
+      f"whether it can, collect more {sample.unit}s of everyone.",
     )
   setup = controls.get("setup", _ABSENT)
   share = (setup.figure - chance) / (accuracy - chance) if setup.found else 0

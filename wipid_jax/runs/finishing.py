@@ -10,6 +10,7 @@ import numpy as np
 from wipid_jax.base import devices
 from wipid_jax.config import BASELINE
 from wipid_jax.data import Span, seen
+from wipid_jax.data.sessions import list_sittings
 from wipid_jax.identity import rule
 from wipid_jax.identity.gallery.enrolment import (
   Enrolment,
@@ -39,17 +40,21 @@ def find_requirements(job: Job) -> Requirements:
 def make_record(run: Run, job: Job, history: History, ancestry: Traits) -> Record:
   """With the linear baseline, and all that this job and its ancestors have seen."""
   dataset, split = job.dataset, job.split
-  hashes = seen.span_hashes(dataset, (*split.train, *split.validation))
-  baseline, known = {}, {"sittings": traits.list_sittings(dataset, split)}
+  fitted = *split.train, *split.validation
+  hashes, own = (
+    seen.span_hashes(dataset, fitted),
+    list_sittings(dataset.segments, fitted),
+  )
+  baseline, known = {}, {"sittings": own}
   if job.people:
     model, windows = build_model(BASELINE, job.people), (job.train, job.validation)
     baseline = fit_closed_form(model, BASELINE.input, job.feeder, *windows)
     known = traits.summarise_training(dataset, split)
   if ancestry:
     hashes = np.union1d(hashes, ancestry["seen"])
-    known["sittings"] = np.unique(
-      np.r_[known["sittings"], ancestry["sittings"]], axis=0
-    )
+    # An ancestor has learnt the state of the room in its sessions, whoever stood there.
+    further = {*map(tuple, ancestry["sittings"])} - {*map(tuple, own)}
+    known["sittings"] = np.array([*own, *sorted({("", *row[1:]) for row in further})])
   return Record(run, history, baseline, hashes, known)
 
 

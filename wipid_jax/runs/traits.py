@@ -1,6 +1,6 @@
 """What the controls see of some windows. A run keeps those of its training part.
 
-Axes: N windows, C channels, F features, M sittings.
+Axes: N windows, C channels, F features.
 """
 
 import jax
@@ -9,6 +9,7 @@ import numpy as np
 
 from wipid_jax.batch import Batch, Needs
 from wipid_jax.data import Dataset, Segment, Split, Windows
+from wipid_jax.data.sessions import list_sittings
 from wipid_jax.models.frontends import amplitude
 from wipid_jax.models.motion import motion
 from wipid_jax.models.profiles import normalise_gain
@@ -51,11 +52,5 @@ def _describe_logger(segment: Segment) -> list[float]:
 
 def summarise_training(dataset: Dataset, split: Split) -> Traits:
   train = dataset.windows(split.train)
-  sittings = list_sittings(dataset, split)
+  sittings = list_sittings(dataset.segments, (*split.train, *split.validation))
   return measure_traits(dataset, train[choose_some(train)]) | {"sittings": sittings}
-
-
-def list_sittings(dataset: Dataset, split: Split) -> np.ndarray:
-  """`[M, 3]`: each person, session and date that a fit sees."""
-  fitted = (dataset.segments[s.segment] for s in (*split.train, *split.validation))
-  return np.unique([(each.person, each.session, each.date) for each in fitted], axis=0)

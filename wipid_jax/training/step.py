@@ -19,8 +19,8 @@ from wipid_jax.models.heads import CrossEntropy
 from wipid_jax.models.variables import ERRORS, SOWN, Variables, drop_sown, make_rngs
 from wipid_jax.training import freezing, mistakes
 
-# From `(outputs, labels)` to a scalar, or to a scalar and a dict of metrics.
 Loss = Callable[[Any, Any], Any]
+"""From `(outputs, labels)` to a scalar, or to a scalar and a dict of metrics."""
 Metrics = dict[str, Array]
 
 # For what runs once: an optimised build takes four times as long to compile.

@@ -3,6 +3,7 @@
 import base64
 import csv
 import html.parser
+import re
 import shutil
 import subprocess
 from xml.etree import ElementTree
@@ -12,10 +13,11 @@ import pytest
 
 import wipid_jax
 from tests.runs import TINY, toy_dataset
+from wipid_jax.base.table import Table
 from wipid_jax.config import BASELINE
 from wipid_jax.evaluation.open_set import Trials
 from wipid_jax.evaluation.report import plots
-from wipid_jax.evaluation.report.page import write_report
+from wipid_jax.evaluation.report.page import write_comparison, write_report
 
 NAMES = ("<script>x</script>", "$\\oops{$ &amp;", "名\x01{{ 7*7 }}")
 
@@ -55,11 +57,8 @@ def page(evaluation):
 def test_it_leads_with_the_verdict_and_says_what_it_was_made_from(page, evaluation):
   texts = [text for text in page.texts if text]
   assert texts.index(evaluation.verdict.sentence) < texts.index("Dataset")
-  assert {
-    "False-accept rate asked for",
-    "0.05",
-    "The people trained on: 3 people",
-  } <= set(texts)
+  assert not any(re.search("(?i)gallery|stranger|false.accept", t) for t in texts)
+  assert {"Answer", "Most often mistaken for"} <= set(texts)
   assert f"{evaluation.closed_set.accuracy:.3f}" in texts
   labels = ("chance", "By person", "By session", "Named as", "chance 0.33")
   for label, drawing in zip(labels, page.drawings, strict=False):
@@ -178,9 +177,27 @@ def test_its_latex_compiles_with_accents_and_markup_in_names(tmp_path):
   evaluation = wipid_jax.evaluate(wipid_jax.train(dataset, None, "lda"), dataset)
   write_report(evaluation, tmp_path / "report.html")
   tables = "\n\n".join(path.read_text("utf-8") for path in tmp_path.rglob("*.tex"))
-  assert "Zoë Müller" in tables and r"{Lead over the\\baseline}" in tables
-  document = rf"\documentclass{{article}}\begin{{document}}{tables}\end{{document}}"
+  assert "Zoë Müller" in tables and "shortstack" not in tables
+  rows = [[f"person {n}", 0.5, (0.1, 0.9), "one (2), other (2)"] for n in range(81)]
+  tables += Table("", "", ["Person", "Recall", "95%", "Mistaken for"], rows).as_latex()
+  start = r"\documentclass{article}\usepackage{longtable}\begin{document}"
+  document = rf"{start}{tables}\end{{document}}"
   (tmp_path / "paper.tex").write_text(document, "utf-8")
   command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex"]
   done = subprocess.run(command, cwd=tmp_path, capture_output=True, timeout=60)
   assert done.returncode == 0, done.stdout.decode(errors="replace")[-800:]
+  assert rb"Overfull \vbox" not in done.stdout
+
+
+def test_a_browser_shows_the_recipe_the_outcome_and_no_tags(browser, tmp_path):
+  recipes = ["lda", "svm"]
+  comparison = wipid_jax.compare(toy_dataset(), tmp_path, recipes, write=True)
+  comparison.notes.append("Give `recording` and `seed=1`.")
+  write_comparison(comparison, tmp_path)
+  browser.get((tmp_path / "report.html").as_uri())
+  verdict = browser.find_element("id", "verdict").text
+  assert f"{comparison.best.recipe}: The" in verdict and comparison.outcome in verdict
+  text = browser.find_element("tag name", "body").text
+  assert "Give recording and --seed=1." in text and "<code>" not in text
+  scale = "Share of the person's windows"
+  assert scale in (tmp_path / "report_files" / "confusion.svg").read_text()

@@ -54,7 +54,8 @@ def write_report(
   evaluation: Evaluation, path: storage.PathLike, gallery: str | None = None
 ) -> None:
   """`gallery` is what to call the gallery, if it is not the run's own."""
-  run, scores, trials = evaluation.run, evaluation.closed_set, evaluation.trials
+  run, scores = evaluation.run, evaluation.closed_set
+  trials = evaluation.trials if evaluation.tests_gallery else None
   drawings = list(_drawings(scores, evaluation.people, evaluation.embedded))
   if history := evaluation.history:
     kept = history.best if run.config.train.keep == "best" else history[-1]
@@ -72,9 +73,10 @@ def write_report(
     "Recipe": describe_recipe(run.config, len(evaluation.people)),
     "Dataset": f"{evaluation.dataset.name} ({evaluation.dataset.fingerprint[:8]})",
     "Test": f"{evaluation.headline}. {evaluation.shows}",
-    "Gallery": f"{gallery or 'The people trained on'}: {people}",
-    "False-accept rate asked for": f"{evaluation.matcher.false_accept_rate:g}",
   }
+  if trials:
+    about["Gallery"] = f"{gallery or 'The people trained on'}: {people}"
+    about["False-accept rate asked for"] = f"{evaluation.matcher.false_accept_rate:g}"
   settings = {"seed": run.seed, "split seed": run.split.seed} | _select_settings(
     run.config
   )
@@ -138,10 +140,11 @@ def write_comparison(comparison: Comparison, folder: storage.PathLike) -> None:
   about = {
     "Dataset": f"{dataset.name} ({dataset.fingerprint[:8]})",
     "Test": f"{comparison.headline}. {comparison.shows}",
-    "Outcome": comparison.outcome,
     "Shown here": f"The verdict, controls and people are those of {best.recipe}.",
   }
-  page = _Page(folder.resolve().name, best.verdict, about, comparison.notes)
+  sentence = f"{best.recipe}: {best.verdict.sentence} {comparison.outcome}"
+  verdict = best.verdict._replace(sentence=sentence)
+  page = _Page(folder.resolve().name, verdict, about, comparison.notes)
   last = [tabulate_people(best.closed_set)]
   unseen = [tabulate_confusion(best.closed_set, dataset.people)]
   page.write(folder / "report.html", first, drawings, last, unseen)
@@ -174,10 +177,8 @@ def _drawings(
       drawn = plots.svg(plots.embedding_map, places, groups[rows], f"By {by}")
       yield Drawing(f"map_by_{by}", caption, drawn)
   if scores:
-    caption = "Who was named as whom. Darker is a larger share of the person's windows."
-    yield Drawing(
-      "confusion", caption, plots.svg(plots.confusion_matrix, scores.confusion, people)
-    )
+    drawn = plots.svg(plots.confusion_matrix, scores.confusion, people)
+    yield Drawing("confusion", "Who was named as whom.", drawn)
     yield Drawing("per_person", "Each person.", plots.svg(plots.per_person, scores))
 
 
@@ -220,7 +221,7 @@ class _Page(NamedTuple):
 
 def _as_prose(text: str) -> Markup:
   """With what stands between backticks as code."""
-  return Markup(re.sub("`([^`]*)`", r"<code>\1</code>", escape(as_flags(text))))
+  return Markup(re.sub("`([^`]*)`", r"<code>\1</code>", str(escape(as_flags(text)))))
 
 
 def _write(path: Path, text: str) -> None:

@@ -100,21 +100,17 @@ def confusion_matrix(counts: np.ndarray, people: Sequence[str]) -> Figure:
   names = labels(people)
   side, room = max(2.6, _ROW_IN * len(names)), _room_for(names) + 0.25
   upright = room - 0.45 > side / len(names) or len(names) > 10
-  figure = _framed(side, side, room, room if upright else 0.55, 0.1, 0.1)
+  figure = _framed(side, side, room, room if upright else 0.55, 0.8, 0.1)
   axes = figure.subplots()
   shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-  axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="none")
+  image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="none")
+  scale = axes.inset_axes((1 + 0.1 / side, 1 - 2.6 / side, 0.12 / side, 2.6 / side))
+  figure.colorbar(image, scale, label="Share of the person's windows")
   if len(names) <= 10:
     for row, column in np.argwhere(counts):
       colour = "white" if shares[row, column] > 0.5 else "black"
-      axes.text(
-        column,
-        row,
-        f"{round(counts[row, column], 1):g}",
-        ha="center",
-        va="center",
-        color=colour,
-      )
+      count = f"{round(counts[row, column], 1):g}"
+      axes.text(column, row, count, ha="center", va="center", color=colour)
   axes.set_xticks(range(len(names)), names, rotation=90 if upright else 0)
   axes.set_yticks(range(len(names)), names)
   figure.supxlabel("Named as", y=0.05 / figure.get_figheight(), fontsize=9)
