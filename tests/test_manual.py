@@ -63,7 +63,8 @@ def test_the_site_can_be_searched_from_disk(site, browser, query, page):
   box.click()
   until(lambda: browser.execute_script("return document.activeElement.shadowRoot"))
   ActionChains(browser).send_keys(query).perform()
-  links = "return [...document.activeElement.shadowRoot.querySelectorAll('a')].map(a => a.href)"
+  results = "document.activeElement.shadowRoot.querySelectorAll('a')"
+  links = f"return [...{results}].map(a => a.href)"
   until(lambda: any(page in link for link in browser.execute_script(links)))
   loaded = "return [...document.querySelectorAll('script[src], link[rel=stylesheet]')]"
   sources = browser.execute_script(f"{loaded}.map(e => e.src || e.href)")

@@ -167,11 +167,9 @@ def require_unreserved(path: PathLike, *, gallery: bool = False) -> None:
 
 
 def _is(path: Path, kind: str) -> bool:
-  try:
-    with path.open("rb") as file:
-      return f'"wipid-{kind}"'.encode() in file.read(64)
-  except OSError:
-    return False
+  with contextlib.suppress(OSError), path.open("rb") as file:
+    return f'"wipid-{kind}"'.encode() in file.read(64)
+  return False
 
 
 def holds_windows(path: Path) -> bool:
@@ -180,13 +178,10 @@ def holds_windows(path: Path) -> bool:
 
 
 def _members(path: Path) -> set[str]:
-  if not path.is_file():
-    return set()
-  try:
-    with zipfile.ZipFile(path) as archive:
-      return set(archive.namelist())
-  except (OSError, zipfile.BadZipFile):
-    return set()
+  if path.is_file():
+    with contextlib.suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as own:
+      return set(own.namelist())
+  return set()
 
 
 def require_vacant(path: PathLike) -> None:

@@ -58,49 +58,26 @@ def report(notes: list[str], refusals: list[str]) -> int:
 
 def define_reading(values: Flags) -> None:
   """Adds the fields of `ReadOptions`."""
-  values.add_text(
-    "chip",
-    "The chip that made a Nexmon capture, if the capture's header does not name it: "
-    "4339, 43455c0, 4358 or 4366c0.",
-  )
-  values.add_text(
-    "key", "The variable to read from a .mat, .npz or HDF5 file that has several."
-  )
-  values.add_text(
-    "axes",
-    f"The order of an array's axes, such as AST. The letters are {LETTERS}. 3S,T means "
-    "that the first axis holds the subcarriers of three antennas, and the second is "
-    "time.",
-  )
-  values.add_text(
-    "columns",
-    "The columns of a table that hold the CSI, counted from 1, as in 2-91 or "
-    "6-33,35-61.",
-  )
-  about = (
-    "The training field to read of an ESP32's rows. By default it is the HT field "
-    "where most rows hold one. A run or a gallery reads the one that it was made from."
-  )
+  about = "A Nexmon capture's chip, if it names none: 4339, 43455c0, 4358 or 4366c0."
+  values.add_text("chip", about)
+  values.add_text("key", "The variable to read from a .mat, .npz or HDF5 file.")
+  about = f"The order of an array's axes, such as AST. The letters are {LETTERS}."
+  about += " 3S,T is the subcarriers of three antennas, and then time."
+  values.add_text("axes", about)
+  about = "A table's columns that hold the CSI, from 1, as in 2-91 or 6-33,35-61."
+  values.add_text("columns", about)
+  about = "The training field to read of an ESP32's rows. By default it is that of the"
+  about += " run or gallery, or else the HT field where most rows hold one."
   values.add_choice("field", about, FIELD_CHOICES)
-  values.add_text(
-    "sender",
-    "If a capture mixes several transmitters, the MAC address of the one to keep, or "
-    "all to keep the mix. By default the most common one is kept.",
-  )
-  values.add_text(
-    "link",
-    "If a table mixes several receivers, the name of the one to keep, as the table "
-    "writes it, or all to keep the mix. By default the most common one is kept.",
-  )
-  values.add_choice(
-    "time_unit",
-    "The unit of the times in a table or an array, if the file does not name it.",
-    [*TIME_UNITS],
-  )
-  about = (
-    "How many transmit streams to keep. Each further stream is treated as further "
-    "antennas. By default only the first is kept."
-  )
+  about = "Of several transmitters, the MAC address of the one to keep, or all."
+  about += " By default the most common one is kept."
+  values.add_text("sender", about)
+  about = "Of several receivers, the name of the one to keep, or all."
+  about += " By default the most common one is kept."
+  values.add_text("link", about)
+  about = "The unit of a table's or an array's times, if the file does not name it."
+  values.add_choice("time_unit", about, [*TIME_UNITS])
+  about = "How many transmit streams to keep as further antennas. By default it is 1."
   values.add_integer("streams", about)
 
 
@@ -120,10 +97,7 @@ def define_run(values: Flags, *, required: bool = True) -> None:
   if not required:
     about += " Leave it out for a gallery that was made without a run."
   values.add_text("workdir", about, required=required)
-  about = (
-    "If the run was trained with your own encoder or front end, the config file that "
-    "defines them."
-  )
+  about = "The config file that defines the run's own encoder or front end, if any."
   values.add_text("config", about)
 
 
@@ -137,37 +111,25 @@ def load_run(values: Flags, *, on_cpu: bool = False) -> "Identifier":
 def define_matching(values: Flags, *, needs_run: bool = True) -> None:
   """Adds a run, `--gallery` and `--false_accept_rate`."""
   define_run(values, required=needs_run)
-  about = (
-    "The gallery's file. With --workdir alone, the people whom the run was trained on "
-    "are used."
-  )
+  about = "The gallery's file. Without it, the run's own people are used."
   values.add_text("gallery", about)
-  about = (
-    "The share of strangers that may wrongly get a name. A lower value also names "
-    "fewer enrolled people."
-  )
+  about = "The share of strangers that may wrongly get a name."
+  about += " A lower value also names fewer enrolled people."
   values.add_number("false_accept_rate", about, DEFAULT_FALSE_ACCEPT_RATE)
 
 
 def define_closed_set(values: Flags) -> None:
-  values.add_switch(
-    "closed_set", "Always name the nearest person, and never answer unknown."
-  )
+  values.add_switch("closed_set", "Always name the nearest person, never unknown.")
 
 
 def define_checked_window(values: Flags) -> None:
-  about = (
-    "The number of packets in a window, as you will give it to `wipid convert`. The "
-    "verdict says if the capture is too short for that."
-  )
+  about = "Check that the capture is long enough for windows of so many packets."
   values.add_integer("window", about, DEFAULT_WINDOW, 1)
 
 
 def define_source(values: Flags) -> None:
-  about = (
-    "Where the packets come from: a log that is being written, a serial port, "
-    "tcp://HOST:PORT or udp://HOST:PORT to listen on, or - for standard input."
-  )
+  about = "A log that is being written, a serial port, - for standard input,"
+  about += " or tcp://HOST:PORT or udp://HOST:PORT to listen on."
   values.add_text("source", about, required=True)
   values.add_integer("baud", "The baud rate of a serial port.", DEFAULT_BAUD, 1)
 

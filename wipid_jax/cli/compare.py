@@ -21,34 +21,25 @@ from wipid_jax.data import SPLIT_KINDS, Dataset
 def define(values: Flags) -> None:
   values.add_text("data", "The dataset that `wipid convert` wrote.", required=True)
   values.add_text("workdir", "A folder for the runs and the results.", required=True)
-  values.add_repeated(
-    "recipe",
-    "A recipe's name or a config file. Changes to its settings may follow after "
-    "colons, as in small:train.epochs=5. Repeat the flag for each recipe. Leads are "
-    "measured against the first one.",
-    ["lda", "default"],
+  about = "A recipe or a config file, with any changes, as in small:train.epochs=5."
+  about += " Repeat the flag for each. Leads are measured against the first."
+  values.add_repeated("recipe", about, ["lda", "default"])
+  about = "With session, each session is tested in turn. With a number, so many shares"
+  about += (
+    " of the recordings are. By default it is the data's own split, session or 5."
   )
-  values.add_text(
-    "folds",
-    "How to make the folds. With session, each session is tested in turn. With a "
-    "number, the recordings are divided into that many folds. By default it uses the "
-    "split that came with the data, or else sessions, or else five folds.",
-  )
+  values.add_text("folds", about)
   about = "Test on one split of this kind, in place of folds."
   values.add_choice("split", about, SPLIT_KINDS)
   about = "How many times each network is trained on each fold."
   values.add_integer("seeds", about, 1)
-  values.add_repeated(
-    "sweep",
-    "A setting and the values to try, as in train.margin=0,0.25. Repeat the flag for "
-    "each setting. In each fold, only the combination that does best on the "
-    "validation data is tested.",
-  )
+  about = "A setting and the values to try, as in train.margin=0,0.25. Repeat the flag"
+  about += " for each setting. Each fold tests the best on its validation data."
+  values.add_repeated("sweep", about)
   about = "Also train and test on random groups of people of these sizes, as in 2,5,10."
   values.add_text("people", about)
   values.add_integer("groups", "How many groups to draw of each size.", 3)
-  about = "Print a line of JSON for each recipe."
-  values.add_switch("json", about)
+  values.add_switch("json", "Print a line of JSON for each recipe.")
 
 
 def _parse_sweep(texts: list[str]) -> dict[str, list[object]]:

@@ -20,58 +20,30 @@ from wipid_jax.ingest.layouts import LAYOUTS
 
 def define(values: Flags) -> None:
   layouts = ", ".join(LAYOUTS)
-  values.add_text(
-    "out",
-    "A new folder for the dataset. If the name ends in .npz, the windows are "
-    "written as plain arrays to that file.",
-  )
-  values.add_text(
-    "layout", f"If SRC is one of these public data sets, its name: {layouts}."
-  )
-  values.add_text(
-    "pattern",
-    "A regular expression that finds the labels in each file's path below SRC. It "
-    "needs a group named person, and may have groups named session and event.",
-  )
-  values.add_text(
-    "manifest",
-    "A CSV file that labels the captures. It needs the columns path (below SRC) and "
-    "person, and may have session, split and event.",
-  )
-  values.add_integer(
-    "window",
-    f"The number of packets in a window. By default it is {DEFAULT_WINDOW}, as in "
-    "the paper, unless --layout sets another.",
-  )
-  values.add_integer(
-    "windows_per_recording",
-    "Keep only this many windows from the start of each recording.",
-  )
+  about = "A new folder for the dataset, or a .npz file for plain arrays of windows."
+  values.add_text("out", about)
+  values.add_text("layout", f"If SRC is a public data set, its name: {layouts}.")
+  about = "A regular expression that finds the labels in each file's path below SRC."
+  about += " It needs a group named person, and may have session and event."
+  values.add_text("pattern", about)
+  about = "A CSV file that labels the captures. It needs the columns path (below SRC)"
+  about += " and person, and may have session, split and event."
+  values.add_text("manifest", about)
+  about = f"The packets in a window: {DEFAULT_WINDOW} by default, or those of --layout."
+  values.add_integer("window", about)
+  about = "Keep only this many windows from the start of each recording."
+  values.add_integer("windows_per_recording", about)
   values.add_switch("json", "Print the summary as JSON, with an entry for every file.")
-  values.add_switch(
-    "unlabelled",
-    "Convert every file in the folder without labels, for `wipid pretrain` or `wipid "
-    "embed`.",
-  )
-  values.add_switch(
-    "complex", "Keep the phase as well as the amplitude. This triples the size."
-  )
+  about = "Convert every file without labels, for `wipid pretrain` or `wipid embed`."
+  values.add_switch("unlabelled", about)
+  values.add_switch("complex", "Keep the phase too, which triples the size.")
   common.define_reading(values)
 
 
 def run(values: Flags, paths: list[str]) -> None:
   if len(paths) != 1 or not values.out:
     raise WipidError("Give one source and --out, as in: wipid convert SRC --out=DATA")
-  conversion = convert(
-    paths[0],
-    values.out,
-    window=values.window,
-    windows_per_recording=values.windows_per_recording,
-    layout=values.layout,
-    pattern=values.pattern,
-    manifest=values.manifest,
-    unlabelled=values.unlabelled,
-    complex=values.complex,
-    options=common.reading(values),
-  )
+  names = "window", "windows_per_recording", "layout", "pattern", "manifest"
+  given = {name: getattr(values, name) for name in (*names, "unlabelled", "complex")}
+  conversion = convert(paths[0], values.out, options=common.reading(values), **given)
   print(as_flags(json.dumps(conversion.to_json()) if values.json else str(conversion)))

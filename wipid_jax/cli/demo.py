@@ -15,15 +15,9 @@ from wipid_jax.cli.flags import Flags
 
 
 def define(values: Flags) -> None:
-  values.add_text(
-    "workdir",
-    "A new folder for the demo's files, or the folder of an earlier demo.",
-    "wipid-demo",
-  )
-  values.add_switch(
-    "live",
-    "After training, play simulated visits into the live page until you press Ctrl-C.",
-  )
+  values.add_text("workdir", "A new folder, or that of an earlier demo.", "wipid-demo")
+  about = "After training, play simulated visits into the live page until Ctrl-C."
+  values.add_switch("live", about)
   live.define_port(values)
 
 

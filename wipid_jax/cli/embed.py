@@ -15,14 +15,8 @@ from wipid_jax.cli.flags import Flags
 
 def define(values: Flags) -> None:
   common.define_run(values)
-  values.add_text(
-    "out",
-    "The file to write. It must be new, and its name must end in .npz or .csv.",
-    required=True,
-  )
-  about = (
-    "The number of windows in a batch, on each device. By default it suits the device."
-  )
+  values.add_text("out", "A new file, ending in .npz or .csv.", required=True)
+  about = "The windows in a batch, on each device. By default it suits the device."
   values.add_integer("batch_size", about, None, 1)
   common.define_reading(values)
   runtime.define(values)
@@ -51,9 +45,7 @@ def run(values: Flags, paths: list[str]) -> int:
     devices.wait_for_all()  # The others would be stopped if the coordinator left.
   status = common.report(written.notes, written.refusals)
   if written.windows:
-    windows, rate = (
-      counted(written.windows, "window"),
-      written.windows / written.seconds,
-    )
+    windows = counted(written.windows, "window")
+    rate = written.windows / written.seconds
     print(f"Wrote {printable(str(out))}: {windows}, at {rate:,.0f} a second.")
   return status

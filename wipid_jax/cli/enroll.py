@@ -22,10 +22,7 @@ if TYPE_CHECKING:
 
 def define(values: Flags) -> None:
   common.define_run(values, required=False)
-  about = (
-    "The number of packets in a window of a new gallery without a run. By default it "
-    "is as many as arrive in 2 s, or fewer if the captures are shorter."
-  )
+  about = "For a new gallery without a run, the packets in a window; by default 2 s."
   values.add_integer("window", about)
   common.define_entry(values)
   values.add_switch("from_run", "Add the people whom the run was trained on.")

@@ -20,17 +20,10 @@ if TYPE_CHECKING:
 
 def define(values: Flags) -> None:
   common.define_matching(values)
-  values.add_text(
-    "data",
-    "Another dataset to test on, or the new place of the run's own dataset. By "
-    "default the test part of the run's own dataset is scored.",
-  )
-  values.add_text(
-    "report",
-    "A new HTML file for the report. By default it is report.html in the run's "
-    "folder. With another dataset, gallery or false-accept rate, it is report-*.html "
-    "there.",
-  )
+  about = "Another dataset to test on, or the new place of the run's own dataset."
+  values.add_text("data", about)
+  about = "A new HTML file for the report. By default it is in the run's folder."
+  values.add_text("report", about)
   values.add_switch("json", "Print the figures as JSON.")
   runtime.define(values)
 

@@ -12,14 +12,9 @@ from wipid_jax.cli.flags import Flags
 
 def define(values: Flags) -> None:
   common.define_matching(values)
-  values.add_choice(
-    "format", "The kind of file to write.", ["stablehlo", "onnx"], required=True
-  )
-  values.add_text(
-    "out",
-    "The file to write. It must be new, unless you give --overwrite.",
-    required=True,
-  )
+  about = "The kind of file to write."
+  values.add_choice("format", about, ["stablehlo", "onnx"], required=True)
+  values.add_text("out", "The file to write. It must be new.", required=True)
   values.add_switch("overwrite", "Replace FILE and FILE.json if they exist.")
 
 

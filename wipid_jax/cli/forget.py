@@ -14,11 +14,8 @@ from wipid_jax.identity.gallery.gallery import Gallery
 
 def define(values: Flags) -> None:
   common.define_entry(values)
-  values.add_text(
-    "enrolment",
-    "Remove only one enrolment of the person. Give the number that `wipid people` "
-    "shows for it, or last.",
-  )
+  about = "Remove only one enrolment: the number that `wipid people` shows, or last."
+  values.add_text("enrolment", about)
 
 
 def run(values: Flags) -> None:

@@ -22,11 +22,7 @@ _LONGEST_MIX = 6
 
 
 def define(values: Flags) -> None:
-  values.add_text(
-    "plot",
-    "Draw a plot to this .png, .svg or .pdf file. Several captures are laid over "
-    "each other.",
-  )
+  values.add_text("plot", "Draw the captures to this .png, .svg or .pdf file.")
   values.add_switch("json", "Print a line of JSON for each file.")
   common.define_checked_window(values)
   common.define_reading(values)

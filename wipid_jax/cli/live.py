@@ -31,37 +31,24 @@ DEFAULT_PORT = 8765
 def define(values: Flags) -> None:
   common.define_matching(values, needs_run=False)
   common.define_source(values)
-  values.add_text(
-    "host",
-    "The address on which the page is served. On any address but this computer's "
-    "loopback, viewing the page needs the token in the printed link.",
-    "127.0.0.1",
-  )
+  about = "The address on which the page is served. On any but this computer's"
+  about += " loopback, viewing the page needs the token in the printed link."
+  values.add_text("host", about, "127.0.0.1")
   values.add_text("token", "The page's secret token, in place of a random one.")
-  values.add_text(
-    "title", "A line of text for the top of the page. By default it shows the source."
-  )
-  values.add_text(
-    "visits",
-    "A CSV file that gets a row for each visit. By default no visit is stored.",
-  )
+  values.add_text("title", "A line for the top of the page, in place of the source.")
+  about = "A CSV file that gets a row for each visit. By default no visit is stored."
+  values.add_text("visits", about)
   define_port(values)
-  values.add_number(
-    "silence",
-    "After how many seconds without a packet the signal counts as lost. By default it "
-    "is 3, or more at a low packet rate.",
-  )
-  values.add_switch(
-    "page",
-    "Serve the live page. With --nopage, the answers appear only in the terminal.",
-    True,
-  )
+  about = "After how many seconds without a packet the signal counts as lost."
+  about += " By default it is 3, or more at a low packet rate."
+  values.add_number("silence", about)
+  values.add_switch("page", "Serve the live page, unless you give --nopage.", True)
   values.add_switch("json", "Print a line of JSON for each decision.")
   common.define_closed_set(values)
-  values.add_switch(
-    "every_window",
-    "Score every window, even if the answers fall behind. Use it for recorded input.",
+  about = (
+    "Score every window, even if the answers fall behind. It suits recorded input."
   )
+  values.add_switch("every_window", about)
   common.define_reading(values)
 
 
@@ -134,14 +121,8 @@ def _serve(
   if caveat := tracker.view.caveat:
     printer.tell(f"Note: {caveat}")
   if tracker.view.is_new:
-    kept = (
-      f"in {values.gallery}"
-      if values.gallery
-      else "until this ends; --gallery saves them"
-    )
-    printer.tell(
-      f"Nobody is enrolled yet. People enrolled on the page are kept {kept}."
-    )
+    kept = f"in {values.gallery or 'memory only, since there is no --gallery'}"
+    printer.tell(f"Nobody is enrolled yet. Those enrolled on the page are kept {kept}.")
   if values.page:
     page = Page(
       lambda: tracker.view,

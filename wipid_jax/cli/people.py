@@ -21,10 +21,7 @@ from wipid_jax.runs import files
 
 def define(values: Flags) -> None:
   values.add_text("gallery", "The gallery's file.")
-  values.add_text(
-    "workdir",
-    "The folder of a finished run, to list the people whom it was trained on.",
-  )
+  values.add_text("workdir", "The folder of a finished run, to list its people.")
   values.add_switch("json", "Print a line of JSON for each person.")
 
 

@@ -27,12 +27,9 @@ def define(values: Flags) -> None:
   common.define_matching(values, needs_run=False)
   about = "Cut a long log into visits, each with a person, a start and an end."
   values.add_switch("timeline", about)
-  about = "Draw the timeline to this .png, .svg or .pdf file."
-  values.add_text("plot", about)
+  values.add_text("plot", "Draw the timeline to this .png, .svg or .pdf file.")
   common.define_closed_set(values)
-  values.add_text(
-    "claim", "A person's name. Check only whether the capture is of that person."
-  )
+  values.add_text("claim", "Check only whether the capture is of this person.")
   values.add_switch("json", "Print a line of JSON for each file, or each visit.")
   common.define_reading(values)
 

@@ -29,22 +29,14 @@ _COUNTDOWN_S = 3
 
 def define(values: Flags) -> None:
   common.define_source(values)
-  values.add_text(
-    "out",
-    "The folder of all your recordings. The new one is saved in PERSON/SESSION below "
-    "it.",
-    required=True,
-  )
+  about = "The folder of all your recordings. The new one is saved in PERSON/SESSION."
+  values.add_text("out", about, required=True)
   values.add_text("person", "The name of the person who is recorded.", required=True)
-  about = (
-    "The name of the session, which is a day or a room. By default it is today's date."
-  )
+  about = "The session's name, which is a day or a room. By default it is today's date."
   values.add_text("session", about)
   values.add_number("seconds", "How many seconds to record.", 20)
-  about = (
-    "How many seconds to wait first, so that the person can step into place. By "
-    f"default it is {_COUNTDOWN_S} in a terminal, and otherwise 0."
-  )
+  about = "How many seconds to wait first, so that the person can step into place."
+  about += f" By default it is {_COUNTDOWN_S} in a terminal, and otherwise 0."
   values.add_number("countdown", about, None, 0)
   common.define_checked_window(values)
   common.define_reading(values)
@@ -53,9 +45,7 @@ def define(values: Flags) -> None:
 def run(values: Flags) -> None:
   if not 0 < values.seconds < math.inf:
     raise WipidError(f"--seconds is {values.seconds:g}. Use more than 0.")
-  session = (
-    datetime.date.today().isoformat() if values.session is None else values.session
-  )
+  session = str(datetime.date.today()) if values.session is None else values.session
   options = common.reading(values)
   recorder = Recorder(folder_for(as_path(values.out), values.person, session), options)
   with (
@@ -89,11 +79,7 @@ def _record(recorder: Recorder, source: Source, values: Flags) -> None:
         bar.write(printable(f"Note: {advice}"), sys.stderr)
         advice = ""
       doing = "Recording" if recorder.packets else "Waiting for packets"
-      bar.set_description_str(
-        f"Starting in {math.ceil(wait)}" if wait else doing, False
-      )
+      bar.desc = f"Starting in {math.ceil(wait)}" if wait else doing
       if recorder.seconds:
-        bar.set_postfix_str(
-          f"{recorder.packets / recorder.seconds:.0f} packets/s", False
-        )
+        bar.postfix = f"{recorder.packets / recorder.seconds:.0f} packets/s"
       bar.update(min(recorder.seconds, values.seconds) - bar.n)

@@ -14,31 +14,15 @@ from wipid_jax.live import replay
 
 
 def define(values: Flags) -> None:
-  values.add_text(
-    "to",
-    "Where to send the packets: the --source of `wipid live`, or - for standard "
-    "output.",
-    required=True,
-  )
-  values.add_number(
-    "speed",
-    "How many times faster than it was recorded to play the log. The packets keep "
-    "their timestamps.",
-    1,
-    0.001,
-  )
-  values.add_number(
-    "rate", "How many packets to send a second, if the log has no clock.", 100, 0.001
-  )
-  values.add_number(
-    "wait", "How many seconds to wait for a TCP listener.", 15, 0, 86_400
-  )
-  values.add_switch(
-    "loop", "Start again at the end of the logs, until you press Ctrl-C."
-  )
-  values.add_switch(
-    "overwrite", "If the --to file exists, empty it first, as log_to_file does."
-  )
+  about = "Where to send the packets: the --source of `wipid live`, or - to print them."
+  values.add_text("to", about, required=True)
+  about = "How many times faster to play the log. The packets keep their timestamps."
+  values.add_number("speed", about, 1, 0.001)
+  about = "How many packets to send a second, if the log has no clock."
+  values.add_number("rate", about, 100, 0.001)
+  values.add_number("wait", "How many seconds to wait for a listener.", 15, 0, 86_400)
+  values.add_switch("loop", "Start again at the end, until you press Ctrl-C.")
+  values.add_switch("overwrite", "If the --to file exists, empty it first.")
   common.define_reading(values)
 
 

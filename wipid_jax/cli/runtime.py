@@ -20,20 +20,11 @@ _HOW_TO_JOIN = "Give --coordinator=HOST:PORT, --processes and --process_id toget
 
 def define(values: Flags) -> None:
   """Adds the flags that join several hosts."""
-  values.add_text(
-    "coordinator",
-    "To use several hosts, the HOST:PORT of process 0. On Slurm and Cloud TPU, give "
-    "auto, which listens on all of that host's interfaces.",
-  )
-  values.add_integer(
-    "processes", "With --coordinator, how many processes take part.", None, 1
-  )
-  values.add_integer(
-    "process_id",
-    "With --coordinator, the number of this process, counted from 0.",
-    None,
-    0,
-  )
+  about = "To use several hosts, the HOST:PORT of process 0. On Slurm and Cloud TPU,"
+  about += " give auto, which listens on all of that host's interfaces."
+  values.add_text("coordinator", about)
+  values.add_integer("processes", "How many processes take part.", None, 1)
+  values.add_integer("process_id", "The number of this process, from 0.", None, 0)
 
 
 def start(values: Flags | None = None, *, on_cpu: bool = False) -> None:

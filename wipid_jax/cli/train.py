@@ -19,52 +19,30 @@ _SETTINGS = {key: value for key, value in Config().flat().items() if value is no
 
 def define(values: Flags) -> None:
   define_training(values, "default, or the config of the run that it starts from")
-  values.add_text(
-    "init_from",
-    "The folder of a finished run or of a pretraining, whose weights are the start of "
-    "this training.",
-  )
+  about = "The folder of a finished run or a pretraining, whose weights to start from."
+  values.add_text("init_from", about)
 
 
 def define_training(values: Flags, usual_config: str) -> None:
   """The flags that `wipid pretrain` has too."""
   values.add_text("data", "The dataset that `wipid convert` wrote.", required=True)
-  values.add_text(
-    "workdir",
-    "The folder for the run. Give the same one again to resume.",
-    required=True,
-  )
-  values.add_text(
-    "config",
-    f"A config file, or one of {', '.join(recipes.named_configs())}. "
-    f"Without this flag it is {usual_config}.",
-  )
-  values.add_choice(
-    "split",
-    "What is held out for testing. By default it is the split that came with the "
-    "data, or else the first of session, recording and time that the data allows.",
-    SPLIT_KINDS,
-  )
-  values.add_integer(
-    "split_seed", "The random seed that chooses the held-out recordings.", 0
-  )
-  values.add_switch(
-    "validation",
-    "Hold out a validation part. With --novalidation everything but the test part "
-    "trains, nothing is chosen, and the last epoch's weights are kept.",
-    True,
-  )
-  values.add_text(
-    "resume_from",
-    "The folder of another run, finished or not. Training goes on from its newest "
-    "checkpoint, with its config, split and seed unless you give others.",
-  )
-  values.add_integer(
-    "seed",
-    "The random seed for the weights, the batches and the augmentation. It does not "
-    "change the split.",
-    0,
-  )
+  about = "The folder for the run. Give the same one again to resume."
+  values.add_text("workdir", about, required=True)
+  about = f"A config file, or one of {', '.join(recipes.named_configs())}."
+  about += f" Without this flag it is {usual_config}."
+  values.add_text("config", about)
+  about = "What is held out for testing. By default it is the data's own split, or else"
+  about += " the first of session, recording and time that the data allows."
+  values.add_choice("split", about, SPLIT_KINDS)
+  values.add_integer("split_seed", "The seed that chooses the held-out recordings.", 0)
+  about = "Hold out a validation part. With --novalidation everything but the test"
+  about += " part trains, and the last epoch's weights are kept."
+  values.add_switch("validation", about, True)
+  about = "The folder of another run, finished or not. Training goes on from its"
+  about += " newest checkpoint, with its config, split and seed unless you give others."
+  values.add_text("resume_from", about)
+  about = "The seed for the weights, the batches and the augmentation, not the split."
+  values.add_integer("seed", about, 0)
   runtime.define(values)
   for key, value in _SETTINGS.items():
     name, about = f"config.{key}", ABOUT[key]

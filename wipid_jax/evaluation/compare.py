@@ -24,16 +24,10 @@ from wipid_jax.base.wording import printable
 from wipid_jax.config import Config
 from wipid_jax.config.recipes import load_recipe
 from wipid_jax.data import Dataset, Split, Windows
+from wipid_jax.evaluation import evaluate
 from wipid_jax.evaluation.closed_set import score_closed_set
 from wipid_jax.evaluation.comparison import Candidate, Comparison, Groups, Result
 from wipid_jax.evaluation.controls import Controls
-from wipid_jax.evaluation.evaluate import (
-  data_notes,
-  interval_notes,
-  join_samples,
-  measure_controls,
-  score_reidentification,
-)
 from wipid_jax.evaluation.predictions import Predictions, predict_test
 from wipid_jax.models.building import build_model
 from wipid_jax.runs.parents import Parent
@@ -114,12 +108,12 @@ def compare(
     ]
   announce("Measuring the controls", progress)
   tests = found[0].seeds[0]  # All recipes share their test windows.
-  shared = measure_controls(tests)
+  shared = evaluate.measure_controls(tests)
   results = [
     _score(*each, shared, len(found)) for each in zip(found, by_people, strict=True)
   ]
-  notes = data_notes(dataset) + [note for test in tests for note in test.left_out]
-  notes += interval_notes(results[0].sample, *(each.closed_set for each in results))
+  notes = evaluate.data_notes(dataset) + [n for test in tests for n in test.left_out]
+  notes += evaluate.interval_notes(results[0].sample, *(r.closed_set for r in results))
   fold = np.repeat(np.arange(len(tests)), [len(test.windows) for test in tests])
   windows = Windows.join([test.windows for test in tests])
   comparison = Comparison(dataset, splits, windows, fold, results, notes)
@@ -305,10 +299,10 @@ def _score(
   tested: _Tested, by_size: list[Groups], shared: Controls, tries: int
 ) -> Result:
   label, seeds, sweep = tested
-  first, sample = seeds[0][0], join_samples(seeds[0])
+  first, sample = seeds[0][0], evaluate.join_samples(seeds[0])
   named = np.array([np.concatenate([fold.named for fold in folds]) for folds in seeds])
   baseline = np.concatenate([fold.named_by_baseline for fold in seeds[0]])
-  ranks = [score_reidentification(fold) for folds in seeds for fold in folds]
+  ranks = [evaluate.score_reidentification(fold) for s in seeds for fold in s]
   return Result(
     label,
     sample,

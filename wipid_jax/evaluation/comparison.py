@@ -228,12 +228,8 @@ def _tabulate_sweep(comparison: Comparison) -> Table:
     for each in result.sweep
   ]
   header = "Recipe", "Settings", "Validation accuracy", "Folds won"
-  return Table(
-    "sweep",
-    "The sweep: each fold tests only the settings that did best on its validation part",
-    header,
-    rows,
-  )
+  title = "The sweep: each fold tests only what did best on its validation part"
+  return Table("sweep", title, header, rows)
 
 
 def _tabulate_groups(comparison: Comparison) -> Table:

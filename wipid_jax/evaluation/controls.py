@@ -145,9 +145,8 @@ class Embedded:
   @functools.cached_property
   def dates(self) -> np.ndarray:
     """Each window's, as `Segment.session_or_date` gives it, `[N]`."""
-    return np.array(
-      [self.dataset.segments[i].session_or_date for i in self.windows.segment]
-    )
+    of_segments = np.array([each.session_or_date for each in self.dataset.segments])
+    return of_segments[self.windows.segment]
 
   def controls(self) -> Controls:
     found = {
@@ -179,9 +178,8 @@ class Embedded:
 
   def _drift(self) -> Control | None:
     """Whether each person's nearest other was recorded within two places of them."""
-    began = np.array(
-      [self.dataset.segments[i].began for i in self.windows.segment], float
-    )
+    began = np.array([s.began for s in self.dataset.segments], float)
+    began = began[self.windows.segment]
     people, row = np.unique(self.windows.person, return_inverse=True)
     if len(people) < _FEWEST_FOR_DRIFT or np.isnan(began).any():
       return None

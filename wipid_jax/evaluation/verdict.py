@@ -52,12 +52,8 @@ def judge(
     )
   setup = controls.get("setup", _ABSENT)
   share = (setup.figure - chance) / (accuracy - chance) if setup.found else 0
-  much = (
-    f"; the logger's set-up alone gives {setup.figure:.2f}"
-    if 0.5 <= share < 0.9
-    else ""
-  )
-  score += f" (chance {chance:.2f}{much})"
+  much = f"; the logger's set-up alone gives {setup.figure:.2f}"
+  score += f" (chance {chance:.2f}{much if 0.5 <= share < 0.9 else ''})"
   if share >= 0.9:
     return Verdict(
       "setup",

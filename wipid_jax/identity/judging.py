@@ -12,12 +12,8 @@ from wipid_jax.batch import Batch, Input
 from wipid_jax.capture import Capture
 from wipid_jax.capture.inspection.signal import lack_of_signal
 from wipid_jax.data import seen
-from wipid_jax.identity.gallery.admission import (
-  Offered,
-  admit,
-  is_windows,
-  name_captures,
-)
+from wipid_jax.identity.gallery import admission
+from wipid_jax.identity.gallery.admission import Offered, is_windows
 from wipid_jax.identity.gallery.gallery import Gallery
 from wipid_jax.identity.matching import Answer, Matcher, Pooled
 from wipid_jax.inference.predictor import Predictor
@@ -92,4 +88,5 @@ def add_enrolment(
 ) -> Gallery:
   """As `admit`, for one capture or several, whole or in pieces or as windows."""
   offer = functools.partial(_offer_capture, model)
-  return admit(gallery, person, name_captures(captures), offer, sender)
+  named = admission.name_captures(captures)
+  return admission.admit(gallery, person, named, offer, sender)

@@ -106,8 +106,9 @@ def _check_stack(arrays: dict[str, np.ndarray], ours: CaptureProfile) -> None:
     raise WipidError("Its csi must be numbers, and any packet_time [windows, packets].")
   kind, first = np.result_type(csi, np.float32), 0
   for block in memory.read_in_blocks(csi):
-    for index in np.flatnonzero(~np.isfinite(np.einsum("nast->n", block, dtype=kind))):
-      raise WipidError(f"Window {first + index} holds NaN or infinity. Remove it.")
+    bad = first + np.flatnonzero(~np.isfinite(np.einsum("nast->n", block, dtype=kind)))
+    if len(bad):
+      raise WipidError(f"Window {bad[0]} holds NaN or infinity. Remove it.")
     first += len(block)
   some = np.asarray(csi[:: len(csi) // 64 + 1])
   is_real = kind.kind == "f" and not ours.values

@@ -1,7 +1,6 @@
 """Turns capture files into a dataset."""
 
 import dataclasses
-import functools
 from pathlib import Path
 
 import numpy as np
@@ -81,9 +80,8 @@ def convert(
   )
   with draft as folder:
     importer = Importer(source, folder, chosen, windows_per_recording, complex)
-    importer, outcomes = _import(
-      importer, listing, strict=bool(manifest) or is_one_file
-    )
+    strict = bool(manifest) or is_one_file
+    importer, outcomes = _import(importer, listing, strict=strict)
     assert importer.writer
     simulated = any(Path(name).name == MARKER for name in listing.stray)
     dataset = importer.writer.finish(
@@ -141,11 +139,9 @@ def _choose_layout(
   if unlabelled:
     return layouts.Layout(labels.without_labels)
   if pattern:
-    return layouts.Layout(functools.partial(labels.by_pattern, pattern=pattern))
+    return layouts.Layout(lambda source: labels.by_pattern(source, pattern))
   if manifest:
-    return layouts.Layout(
-      functools.partial(by_manifest, manifest=storage.as_path(manifest))
-    )
+    return layouts.Layout(lambda source: by_manifest(source, storage.as_path(manifest)))
   return layouts.find_layout(layout) if layout else layouts.Layout()
 
 
@@ -172,8 +168,7 @@ def _import(
   for commonest, count in importer.hardware.most_common(1):
     if importer.writer and count > importer.hardware[importer.writer.hardware]:
       # The first file was the odd one out.
-      again = importer.restart(commonest)
-      return _import(again, listing, strict=strict)
+      return _import(importer.restart(commonest), listing, strict=strict)
   _tell_damaged_from_stray(outcomes, strict=strict)
   _require_everyone(outcomes)
   if not importer.writer:
@@ -189,12 +184,9 @@ def _import(
 def _tell_damaged_from_stray(outcomes: list[Outcome], *, strict: bool) -> None:
   """A file that is named like the captures was meant to be one."""
   suffixes = {Path(o.name).suffix.lower() for o in outcomes if o.packets}
-  for outcome in outcomes:
-    if outcome.fate != Fate.STRAY:
-      continue
-    if (
-      strict or Path(outcome.name).suffix.lower() in suffixes | labels.CAPTURE_SUFFIXES
-    ):
+  suffixes |= labels.CAPTURE_SUFFIXES
+  for outcome in (each for each in outcomes if each.fate == Fate.STRAY):
+    if strict or Path(outcome.name).suffix.lower() in suffixes:
       outcome.fate = Fate.UNREADABLE
     else:
       outcome.reason = _STRAY

@@ -20,7 +20,7 @@ from wipid_jax.ingest.selection import select
 from wipid_jax.ingest.spool import Hardware, Spool
 from wipid_jax.ingest.writer import DatasetWriter
 
-_IN_MEMORY_BYTES = 1 << 25
+_HELD_BYTES = 1 << 25
 
 
 @dataclasses.dataclass
@@ -42,17 +42,14 @@ class Importer:
   limit: int | None
   complex: bool
   writer: DatasetWriter | None = None
-  hardware: collections.Counter[Hardware] = dataclasses.field(
-    default_factory=collections.Counter
-  )
-  _repeats: Repeats = dataclasses.field(default_factory=Repeats)
-  _seen: dict[bytes, Outcome] = dataclasses.field(default_factory=dict)
+
+  def __post_init__(self) -> None:
+    self.hardware, self._repeats = collections.Counter[Hardware](), Repeats()
+    self._seen: dict[bytes, Outcome] = {}
 
   def add(self, name: str, label: Label) -> Outcome:
     """Converts a file, or says why not. Only a conflict of labels is an error."""
-    with tempfile.SpooledTemporaryFile(
-      _IN_MEMORY_BYTES, dir=str(self.folder)
-    ) as scratch:
+    with tempfile.SpooledTemporaryFile(_HELD_BYTES, dir=str(self.folder)) as scratch:
       try:
         spool = Spool(self.source / name, self.layout.reading, scratch, self.complex)
       except WipidError as error:
@@ -70,9 +67,7 @@ class Importer:
   def restart(self, hardware: Hardware) -> "Importer":
     """A fresh pass with the same settings, for that hardware."""
     writer = DatasetWriter(self.folder, hardware, self.complex)
-    return Importer(
-      self.source, self.folder, self.layout, self.limit, self.complex, writer
-    )
+    return dataclasses.replace(self, writer=writer)
 
   def _copy_of(self, first: Outcome, outcome: Outcome, how: str) -> tuple[Fate, str]:
     both = f"{self.source / first.name} and {self.source / outcome.name} {how}"

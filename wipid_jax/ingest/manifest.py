@@ -28,9 +28,7 @@ def by_manifest(source: Path, manifest: Path) -> Listing:
     label = Label(record["person"], record["session"], record["event"], parts)
     listing.labelled.append((_relative(record["path"], source), label))
 
-  listed = {name for name, _ in listing.labelled} | {
-    _relative(str(manifest.absolute()), source)
-  }
+  listed = {*dict(listing.labelled), _relative(str(manifest.absolute()), source)}
   listing.unlabelled = [name for name in listing.unlabelled if name not in listed]
   listing.stray = [name for name in listing.stray if name not in listed]
   if unknown := [name for name in header if name and name not in _COLUMNS]:
@@ -53,7 +51,9 @@ def _read_table(manifest: Path) -> tuple[list[str], list[Row]]:
     for index, (line, cells) in enumerate(rows):
       header = _lower(cells)
       if set(_REQUIRED) <= set(header):
-        _refuse_repeated_columns(header, manifest, line)
+        if twice := next((n for n in _COLUMNS if header.count(n) > 1), None):
+          place = f"{manifest}, line {line}"
+          raise WipidError(f"{place}: two columns are {twice}. Keep one.")
         return header, [row for row in rows[index:] if _lower(row[1]) != header]
   raise WipidError(
     f"{manifest} has no header with the columns path and person. "
@@ -69,12 +69,6 @@ def _rows(text: str, delimiter: str) -> list[Row]:
 
 def _lower(cells: list[str]) -> list[str]:
   return [cell.lower() for cell in cells]
-
-
-def _refuse_repeated_columns(header: list[str], manifest: Path, line: int) -> None:
-  for name in _COLUMNS:
-    if header.count(name) > 1:
-      raise WipidError(f"{manifest}, line {line}: two columns are {name}. Keep one.")
 
 
 def _record(

@@ -12,7 +12,7 @@ from pathlib import Path
 from wipid_jax.base.errors import WipidError
 from wipid_jax.base.storage import Json
 from wipid_jax.base.wording import counted, name_some
-from wipid_jax.capture import Skipped, Tally
+from wipid_jax.capture import Tally
 from wipid_jax.data.dataset import Dataset, is_npz
 from wipid_jax.data.profile import describe_rates
 from wipid_jax.data.splits import make_split
@@ -160,7 +160,9 @@ class Conversion:
       for reason in getattr(outcome, field):
         names[reason].append(outcome.name)
     for reason, amount in total.items():
-      yield f"  {_amount(amount)} {verb}: {reason} ({name_some(names[reason], 2)})"
+      sizes = {"packet": amount.packets, "byte": amount.bytes}
+      size = ", ".join(counted(n, unit) for unit, n in sizes.items() if n)
+      yield f"  {size} {verb}: {reason} ({name_some(names[reason], 2)})"
 
   def _split(self) -> Iterator[str]:
     if not self.outline.is_labelled:
@@ -191,11 +193,6 @@ def _doubts(dataset: Dataset, outcomes: list[Outcome]) -> Iterator[str]:
       f"Sessions are ordered by name, not by date ({name_some(dates)}). "
       "Write dates as 2024-01-31 to test on the latest."
     )
-
-
-def _amount(amount: Skipped) -> str:
-  sizes = {"packet": amount.packets, "byte": amount.bytes}
-  return ", ".join(counted(count, unit) for unit, count in sizes.items() if count)
 
 
 def _outcome_to_json(outcome: Outcome) -> Json:

@@ -1,6 +1,7 @@
 """Saves a live source's own bytes as a recording that `convert` can label."""
 
 import itertools
+import os
 import re
 import time
 import unicodedata
@@ -12,7 +13,7 @@ import numpy as np
 
 from wipid_jax.base import storage
 from wipid_jax.base.errors import WipidError
-from wipid_jax.capture import AutoDecoder, Capture, ReadOptions
+from wipid_jax.capture import AutoDecoder, Capture, ReadOptions, Skipped
 from wipid_jax.capture.clock import MAX_GAP_S
 from wipid_jax.capture.radios import pcap
 from wipid_jax.capture.text import decoding
@@ -124,20 +125,15 @@ class Recorder:
     layout = pcap.recognise(sender.head)
     header_bytes = sender.head[: layout.preamble] if layout else b""
     scrap = AutoDecoder(self._options).finish(header_bytes + sender.held).skipped
-    return (
-      header_bytes + sender.held[scrap["damaged"].bytes if "damaged" in scrap else 0 :]
-    )
+    return header_bytes + sender.held[scrap.get("damaged", Skipped()).bytes :]
 
   def _create(self) -> BinaryIO:
     for folder in (*reversed(self._folder.parents[:2]), self._folder):
       folder.mkdir(0o700, parents=True, exist_ok=True)
-    for number in itertools.count(1):
-      self.path = self._folder / f"{number:02}{_SUFFIXES.get(self._format, '.dat')}"
-      try:
-        return open(self.path, "xb", buffering=0, opener=storage.private_opener)
-      except FileExistsError:
-        continue
-    raise AssertionError
+    suffix = _SUFFIXES.get(self._format, ".dat")
+    names = (self._folder / f"{number:02}{suffix}" for number in itertools.count(1))
+    self.path = next(itertools.filterfalse(os.path.lexists, names))
+    return open(self.path, "xb", buffering=0, opener=storage.private_opener)
 
   def _count(self, packets: Capture, arrived: float) -> None:
     if len(packets):

@@ -83,8 +83,7 @@ def play(pieces: Iterable[tuple[float, bytes]], send: Send, speed: float = 1) ->
   """Sends each piece when it is due. A late one does not delay the rest."""
   began = time.monotonic()
   for seconds, piece in pieces:
-    early = began + seconds / speed - time.monotonic()
-    if early > 0:
+    if (early := began + seconds / speed - time.monotonic()) > 0:
       time.sleep(early)
     send(piece)
 

@@ -12,12 +12,8 @@ from wipid_jax.config import BASELINE
 from wipid_jax.data import Span, seen
 from wipid_jax.data.sessions import list_sittings
 from wipid_jax.identity import rule
-from wipid_jax.identity.gallery.enrolment import (
-  Enrolment,
-  Summary,
-  distance,
-  measure_spread,
-)
+from wipid_jax.identity.gallery import enrolment
+from wipid_jax.identity.gallery.enrolment import Enrolment, Summary
 from wipid_jax.identity.gallery.gallery import Gallery
 from wipid_jax.inference.requirements import Requirements
 from wipid_jax.models.building import build_model
@@ -86,9 +82,9 @@ def _enrol(
   )
   mean = train[own].mean(axis=0)
   if held_out.any():
-    spread = float(np.median(distance(validation[held_out], mean)))
+    spread = float(np.median(enrolment.distance(validation[held_out], mean)))
   else:  # The fit has drawn these together, which errs strict.
-    spread = measure_spread(train[own])
+    spread = enrolment.measure_spread(train[own])
   summary = Summary(int(own.sum()), spread if np.isfinite(spread) else None)
   windows = job.train[own]
   segments = (dataset.segments[index] for index in windows.segment)

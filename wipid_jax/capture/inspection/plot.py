@@ -40,18 +40,15 @@ def _overlay(surveys: Mapping[str, Survey]) -> Figure:
   is_timed = all(survey.duration_s for survey in surveys.values())
   for antenna, (left, right) in zip(antennas, rows, strict=True):
     left.set_ylabel(f"Antenna {antenna_name(antenna)}\nAmplitude")
-    for number, (survey, sample) in enumerate(
-      zip(surveys.values(), samples, strict=True)
-    ):
+    for number, survey in enumerate(surveys.values()):
+      sample = survey.sample
       if antenna >= sample.antennas or not sample.present[:, antenna].any():
         continue
       present, colour = sample.present[:, antenna], f"C{number}"
       packets = np.linspace(0, survey.packets, len(sample), endpoint=False)
       when = sample.time - sample.time[0] if is_timed else packets
       values = sample.amplitude[:, antenna, sample.subcarriers // 4]
-      left.plot(
-        when, np.where(present, values, np.nan), color=colour, lw=0.7, alpha=0.8
-      )
+      left.plot(when, np.where(present, values, np.nan), colour, lw=0.7, alpha=0.8)
       _draw_profile(right, sample.amplitude[present, antenna], colour)
   rows[0, 0].set_title("One subcarrier over time", fontsize="medium")
   rows[0, 1].set_title("Mean and one deviation", fontsize="medium")

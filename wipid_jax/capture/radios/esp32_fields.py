@@ -18,14 +18,8 @@ UNKNOWN_ORDER, OTHER_FIELD = "in an unknown bin order", "of another training fie
 _LEGACY_FIRST = {128, 256, 376, 380, 384, 612}
 WITHOUT_NULLS = {52, 104}
 # By the number of values: the first and the last carrier on each side.
-_ONE_FIELD = {
-  106: (1, 26),
-  114: (1, 28),
-  234: (2, 58),
-  256: (2, 58),
-  490: (2, 122),
-  512: (2, 122),
-}
+_ONE_FIELD = {106: (1, 26), 114: (1, 28), 234: (2, 58), 490: (2, 122)}
+_ONE_FIELD |= {256: _ONE_FIELD[234], 512: _ONE_FIELD[490]}  # With all their nulls.
 SIZES = _LEGACY_FIRST | WITHOUT_NULLS | _ONE_FIELD.keys()
 
 _LEGACY = np.r_[-26:0, 1:27]
@@ -78,10 +72,8 @@ def fill_padding(packets: np.ndarray) -> np.ndarray:
 
 def are_signed(values: np.ndarray) -> bool:
   """Whether these could be raw values that were multiplied by a gain."""
-  if (
-    np.iscomplexobj(values)
-    or not 2 * np.pi < np.abs(values, dtype=float).max() <= 2**15
-  ):
+  largest = 0 if np.iscomplexobj(values) else np.abs(values, dtype=float).max()
+  if not 2 * np.pi < largest <= 2**15:
     return False
   return bool(np.count_nonzero(values < 0) > np.count_nonzero(values) / 20)
 
@@ -136,9 +128,8 @@ def find_carriers(
   if rows.shape[1] not in SIZES:
     return [], reasons
   sound = np.maximum(rows.max(axis=1), -rows.min(axis=1).astype(float)) <= 2**15
-  rows = quirks.restore_signs(
-    rows if sound.all() else np.where(sound[:, None], rows, 0)
-  )
+  rows = rows if sound.all() else np.where(sound[:, None], rows, 0)
+  rows = quirks.restore_signs(rows)
   if quirks.mangled:
     rows = np.array(list(map(_unmangled, rows)))
   used = _find_used(rows)

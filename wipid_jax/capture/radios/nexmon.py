@@ -56,8 +56,7 @@ def data_carriers(bandwidth: int) -> np.ndarray:
   return np.concatenate([-upper[::-1], upper])
 
 
-@dataclasses.dataclass(frozen=True)
-class _Row:
+class _Row(NamedTuple):
   """One core's view of one stream."""
 
   microseconds: int
@@ -108,10 +107,10 @@ class NexmonDecoder(Decoder):
 
   def decode(self, chunk: bytes, *, final: bool) -> Capture:
     records, skipped = self._walker.split(chunk, final=final)
-    whole = self._group(records, skipped)
-    return self._capture(
-      [*whole, self._open] if final and self._open else whole, skipped
-    )
+    packets = self._group(records, skipped)
+    if final and self._open:
+      packets.append(self._open)
+    return self._capture(packets, skipped)
 
   def _group(self, records: list[bytes], skipped: Tally) -> list[list[_Row]]:
     """The packets that `records` complete."""
@@ -169,10 +168,8 @@ class NexmonDecoder(Decoder):
 
   def _unpack(self, packets: list[list[_Row]]) -> np.ndarray:
     carriers = data_carriers(self._reader.bw)
-    csi = np.zeros(
-      (len(packets), self._streams, CHIPS[self._chip].cores, len(carriers)),
-      np.complex64,
-    )
+    shape = len(packets), self._streams, CHIPS[self._chip].cores, len(carriers)
+    csi = np.zeros(shape, np.complex64)
     # csiread knows only the older header, which is all magic where the RSSI now is.
     header = b"\x11" * _HEADER.size
     for packet, rows in zip(csi, packets, strict=True):

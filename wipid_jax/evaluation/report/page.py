@@ -16,11 +16,8 @@ from wipid_jax.base.table import Table
 from wipid_jax.base.wording import as_csv, as_flags, counted
 from wipid_jax.config import Config
 from wipid_jax.config.recipes import describe_recipe
-from wipid_jax.evaluation.closed_set import (
-  ClosedSet,
-  tabulate_confusion,
-  tabulate_people,
-)
+from wipid_jax.evaluation import closed_set
+from wipid_jax.evaluation.closed_set import ClosedSet
 from wipid_jax.evaluation.comparison import Comparison
 from wipid_jax.evaluation.controls import Embedded
 from wipid_jax.evaluation.evaluate import Evaluation
@@ -64,9 +61,7 @@ def write_report(
     drawings.insert(0, Drawing("curves", caption, curves))
   rates = plots.measured_rates(trials) if trials and trials.has_wrong_pairs else None
   if rates is not None and rates.size:
-    caption = (
-      "Errors over all pairs of a window and a gallery entry, where both kinds occur."
-    )
+    caption = "Errors over all pairs of a window and a gallery entry."
     drawings.append(Drawing("det", caption, plots.svg(plots.det_curve, rates)))
   people = counted(len(evaluation.matcher.gallery.people), "person", "people")
   about = {
@@ -77,15 +72,14 @@ def write_report(
   if trials:
     about["Gallery"] = f"{gallery or 'The people trained on'}: {people}"
     about["False-accept rate asked for"] = f"{evaluation.matcher.false_accept_rate:g}"
-  settings = {"seed": run.seed, "split seed": run.split.seed} | _select_settings(
-    run.config
-  )
+  settings = {"seed": run.seed, "split seed": run.split.seed}
+  settings |= _select_settings(run.config)
   rows = [[key, str(value)] for key, value in settings.items()]
-  last = [tabulate_people(scores)] if scores else []
+  last = [closed_set.tabulate_people(scores)] if scores else []
   last.append(Table("settings", "Settings", ("Setting", "Value"), rows))
   name = run.folder.resolve().name if run.folder else run.name
   page = _Page(name, evaluation.verdict, about, evaluation.notes)
-  unseen = [tabulate_confusion(scores, evaluation.people)] if scores else []
+  unseen = [closed_set.tabulate_confusion(scores, evaluation.people)] if scores else []
   page.write(
     storage.as_path(path), list(evaluation.findings.tables), drawings, last, unseen
   )
@@ -119,16 +113,13 @@ def write_comparison(comparison: Comparison, folder: storage.PathLike) -> None:
   _write(folder / "table.tex", table.as_latex())
   _write(folder / "table.csv", table.as_csv())
   _write(folder / "windows.csv", as_csv(_windows(comparison)))
-  with storage.atomic_file(folder / "embeddings.npz") as file:
-    np.savez(
-      file,
-      **{  # type: ignore[arg-type]
-        f"recipe{number}_seed{seed}_fold{fold}": embeddings
-        for number, result in enumerate(comparison.results)
-        for seed, folds in enumerate(result.embeddings)
-        for fold, embeddings in enumerate(folds)
-      },
-    )
+  arrays = {
+    f"recipe{number}_seed{seed}_fold{fold}": embeddings
+    for number, result in enumerate(comparison.results)
+    for seed, folds in enumerate(result.embeddings)
+    for fold, embeddings in enumerate(folds)
+  }
+  storage.write_arrays(folder / "embeddings.npz", (), arrays)
   drawings = [
     Drawing("accuracies", "Each recipe.", plots.svg(plots.accuracies, comparison)),
     *_drawings(best.closed_set, dataset.people, best.embedded),
@@ -145,8 +136,8 @@ def write_comparison(comparison: Comparison, folder: storage.PathLike) -> None:
   sentence = f"{best.recipe}: {best.verdict.sentence} {comparison.outcome}"
   verdict = best.verdict._replace(sentence=sentence)
   page = _Page(folder.resolve().name, verdict, about, comparison.notes)
-  last = [tabulate_people(best.closed_set)]
-  unseen = [tabulate_confusion(best.closed_set, dataset.people)]
+  last = [closed_set.tabulate_people(best.closed_set)]
+  unseen = [closed_set.tabulate_confusion(best.closed_set, dataset.people)]
   page.write(folder / "report.html", first, drawings, last, unseen)
 
 
@@ -225,8 +216,7 @@ def _as_prose(text: str) -> Markup:
 
 
 def _write(path: Path, text: str) -> None:
+  # Excel needs the byte-order mark to read names in any script.
+  encoding = "utf-8-sig" if path.suffix == ".csv" else "utf-8"
   with storage.atomic_file(path) as file:
-    # Excel needs the byte-order mark to read names in any script.
-    file.write(
-      text.encode("utf-8-sig" if path.suffix == ".csv" else "utf-8", "replace")
-    )
+    file.write(text.encode(encoding, "replace"))

@@ -72,11 +72,7 @@ def learning_curves(
   history: Sequence[dict[str, float]], chance: float | None = None
 ) -> Figure:
   """Those of a pretraining have no accuracy, and a run may have no validation."""
-  kinds = [
-    kind
-    for kind in ("loss", "accuracy")
-    if {kind, f"validation_{kind}"} & {*history[-1]}
-  ]
+  kinds = [k for k in ("loss", "accuracy") if {k, f"validation_{k}"} & {*history[-1]}]
   figure = Figure((_WIDTH_IN, 1 + 1.6 * len(kinds)), layout="constrained")
   panels = figure.subplots(len(kinds), sharex=True, squeeze=False)[:, 0]
   epochs = [row["epoch"] for row in history]
@@ -159,13 +155,9 @@ def accuracies(comparison: Comparison) -> Figure:
   names = _label_recipes(comparison)
   lines = max(name.count("\n") for name in names) + 2
   figure, [axes] = _rows(names, 1, lines * _ROW_IN)
-  for row, (result, figures) in enumerate(
-    zip(results, comparison.to_json(), strict=True)
-  ):
-    folds = figures["fold_accuracies"]
-    axes.plot(
-      result.closed_set.intervals["accuracy"] or [np.nan] * 2, [row] * 2, color=BLUE
-    )
+  for row, figures in enumerate(comparison.to_json()):
+    folds, interval = figures["fold_accuracies"], results[row].closed_set.intervals
+    axes.plot(interval["accuracy"] or [np.nan] * 2, [row] * 2, color=BLUE)
     axes.plot(folds, [row + 0.22] * len(folds), "|", color="grey")
     axes.plot(figures["accuracy"], row, "o", color=BLUE)
   axes.set_title("Accuracy, its 95% interval, and each fold's", fontsize=9)
@@ -209,27 +201,13 @@ def embedding_map(places: np.ndarray, groups: np.ndarray, title: str) -> Figure:
   below = 0.1 + 0.19 * math.ceil(len(names) / 2) if listed else 0.1
   figure = _framed(_WIDTH_IN - 0.2, 3.6, 0.1, below, 0.1, 0.3)
   axes, colours = figure.subplots(), matplotlib.colormaps["tab10"]
-  dots = [
-    axes.scatter(
-      places[group == n, 0],
-      places[group == n, 1],
-      s=12,
-      color=colours(n % 10),
-      marker="os^vDP*X<>"[n // 10 % 10],
-      linewidths=0,
-    )
-    for n in range(len(names))
-  ]
+  for n in range(len(names)):
+    colour, marker = colours(n % 10), "os^vDP*X<>"[n // 10 % 10]
+    x, y = places[group == n].T
+    axes.scatter(x, y, s=12, color=colour, marker=marker, lw=0)
   if listed:
-    axes.legend(
-      dots,
-      labels(names.tolist()),
-      loc="upper left",
-      bbox_to_anchor=(0, 0),
-      ncols=2,
-      fontsize=8,
-      columnspacing=5,
-    )
+    place: Any = {"loc": "upper left", "bbox_to_anchor": (0, 0), "columnspacing": 5}
+    axes.legend(axes.collections, labels(names.tolist()), ncols=2, fontsize=8, **place)
   axes.set_title(title, fontsize=9)
   axes.set_axis_off()
   return figure

@@ -1,5 +1,6 @@
 """Network addresses, as flags give them and as messages show them."""
 
+import contextlib
 import ipaddress
 import os
 import socket
@@ -21,12 +22,10 @@ class Address(NamedTuple):
     """`tcp://HOST:PORT` or `udp://HOST:PORT`; None for what can only be a path."""
     if "://" not in text:
       return None
-    try:
+    with contextlib.suppress(ValueError):
       url = urlsplit(text)
       if url.scheme in _KINDS and url.hostname and url.port is not None:
         return cls(url.scheme, url.hostname, url.port)
-    except ValueError:
-      pass
     raise WipidError(
       f"{flag} is {text}. Use a file, -, tcp://HOST:PORT or udp://HOST:PORT, as in "
       "tcp://127.0.0.1:8090."

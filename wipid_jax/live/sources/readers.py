@@ -20,7 +20,7 @@ from wipid_jax.live.sources.datagrams import NEXMON_PORT, as_in_a_log
 PATIENCE_S = 3.0
 _READ_BYTES = 1 << 16
 _MOST_CONNECTIONS = 16
-_DATAGRAM_BUFFER_BYTES = 1 << 22
+_UDP_BUFFER_BYTES = 1 << 22
 _FILE_POLL_S = 0.01
 _OVERLAP_BYTES = 256
 _BROADCAST = "255.255.255.255"
@@ -80,10 +80,8 @@ class LogSource:
     self._origin = Origin(self.name)
     self._file: io.FileIO | None = None
     self._position, self._overlap = 0, b""
-    self._old_bytes = 0
     file = self._open()
-    if file is not None:
-      self._old_bytes = os.fstat(file.fileno()).st_size
+    self._old_bytes = os.fstat(file.fileno()).st_size if file else 0
 
   def read(self, timeout: float) -> Iterator[Chunk]:
     file = self._open()
@@ -181,10 +179,8 @@ class TcpSource:
   def read(self, timeout: float) -> Iterator[Chunk]:
     ready, _, _ = select.select([*self._origins, self._listener], [], [], timeout)
     for connection in ready:
-      if connection is self._listener:
-        yield from self._accept()
-      else:
-        yield from self._receive(connection)
+      is_new = connection is self._listener
+      yield from self._accept() if is_new else self._receive(connection)
 
   def _accept(self) -> Iterator[Chunk]:
     try:
@@ -235,9 +231,7 @@ class UdpSource:
       self.advice = f"Nexmon broadcasts: for it, use udp://{_BROADCAST}:{NEXMON_PORT}."
     self._known: list[Origin] = []  # The last heard comes first.
     with contextlib.suppress(OSError):  # Some systems refuse what Linux would cap.
-      self._socket.setsockopt(
-        socket.SOL_SOCKET, socket.SO_RCVBUF, _DATAGRAM_BUFFER_BYTES
-      )
+      self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _UDP_BUFFER_BYTES)
 
   def read(self, timeout: float) -> Iterator[Chunk]:
     select.select([self._socket], [], [], timeout)

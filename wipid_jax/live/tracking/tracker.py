@@ -12,13 +12,9 @@ from wipid_jax.base.wording import counted
 from wipid_jax.capture import Capture, Tally
 from wipid_jax.capture.packets import NO_CSI
 from wipid_jax.identity.judging import judge_windows
+from wipid_jax.live.sources import readers
 from wipid_jax.live.sources.reader_thread import ReaderThread
-from wipid_jax.live.sources.readers import (
-  PATIENCE_S,
-  Chunk,
-  Source,
-  describe_lack_of_csi,
-)
+from wipid_jax.live.sources.readers import Chunk, Source
 from wipid_jax.live.sources.senders import Delivery, Senders
 from wipid_jax.live.tracking.events import Decision, Event, Notice, Pause, State, View
 from wipid_jax.live.tracking.followed_sender import FollowedSender
@@ -91,7 +87,8 @@ class Tracker:
 
   def follow(self, source: Source) -> None:
     """Runs until the source ends, which only a pipe does."""
-    advice, impatient = describe_lack_of_csi(source), self._clock() + PATIENCE_S
+    advice = readers.describe_lack_of_csi(source)
+    impatient = self._clock() + readers.PATIENCE_S
     with ReaderThread(source) as reader:
       while (chunks := reader.take(_IDLE_S)) is not None:
         rest_until = time.monotonic() + _GATHER_S
@@ -193,17 +190,11 @@ class Tracker:
       lag = 0 if self._every_window else self._clock() - arrived
       behind |= lag > MOST_LAG_S
       if lag > self._silence_s or (behind and window is not windows[-1]):
-        self._skip()
+        self.skipped += 1
+        self._newly_skipped += 1
+        self._say("Skipping some windows, which come too fast to score.", "skipping")
       else:
         self._judge(sender, window, arrived)
-
-  def _skip(self) -> None:
-    self.skipped += 1
-    self._newly_skipped += 1
-    self._say(
-      "Windows come faster than they can be scored. Skipping some to keep up.",
-      topic="skipping",
-    )
 
   def _judge(self, sender: FollowedSender, window: Window, arrived: float) -> None:
     model, matcher = self._watched.identifier, self._watched.matcher
