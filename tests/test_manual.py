@@ -14,7 +14,7 @@ from selenium.webdriver import ActionChains
 
 import wipid_jax
 from tests import pages
-from tests.live.rig import texts, until
+from tests.live.rig import texts, until, visit
 from tests.runs import ROOT
 from tools import manual
 
@@ -124,7 +124,9 @@ def test_the_notebook_compares_four_recipes_and_draws_three_plots(installed, tmp
 
 
 @pytest.mark.slow
-def test_the_readmes_example_takes_a_step(installed, tmp_path):
+def test_the_readmes_example_takes_a_step(installed, tmp_path, live_run):
+  (tmp_path / "run").symlink_to(live_run)
+  (tmp_path / "new.dat").write_bytes(visit(0, 400))
   [example] = pages.snippets(ROOT / "README.md")
   check = "print(logits.shape, state.step, jax.numpy.isfinite(metrics['loss']))"
-  assert pages.run_program(tmp_path, example, check).stdout == "(4, 50) 1 True\n"
+  assert pages.run_program(tmp_path, example, check).stdout == "(4, 8) 1 True\n"
