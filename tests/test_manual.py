@@ -124,8 +124,8 @@ def test_the_notebook_compares_four_recipes_and_draws_three_plots(installed, tmp
 
 
 @pytest.mark.slow
-def test_the_readmes_example_takes_a_step(installed, tmp_path, live_run):
-  (tmp_path / "run").symlink_to(live_run)
+def test_the_readmes_example_takes_a_step(installed, tmp_path, linear_run):
+  (tmp_path / "run").symlink_to(linear_run)
   (tmp_path / "new.dat").write_bytes(visit(0, 400))
   [example] = pages.snippets(ROOT / "README.md")
   check = "print(logits.shape, state.step, jax.numpy.isfinite(metrics['loss']))"

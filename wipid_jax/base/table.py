@@ -60,7 +60,7 @@ class Table:
     header, *rows = (" & ".join(c.translate(_LATEX) for c in r) + r" \\" for r in cells)
     kind = "longtable" if len(rows) > _LATEX_ROWS else "tabular"
     columns = "".join(map(_latex_column, zip(*cells, strict=True)))
-    begin = rf"{{\setlength{{\tabcolsep}}{{3pt}}\begin{{{kind}}}{{{columns}}}\hline"
+    begin = rf"{{\small\tabcolsep=3pt\noindent\begin{{{kind}}}{{{columns}}}\hline"
     rule = r"\hline\endhead" if kind == "longtable" else r"\hline"
     return "\n".join([begin, header, rule, *rows, rf"\hline\end{{{kind}}}}}", ""])
 

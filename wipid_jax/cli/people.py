@@ -13,7 +13,6 @@ from wipid_jax.base.storage import Json
 from wipid_jax.base.wording import counted, describe_entry, name_some, printable
 from wipid_jax.cli import common
 from wipid_jax.cli.flags import Flags
-from wipid_jax.identity.gallery.enrolment import Enrolment
 from wipid_jax.identity.gallery.gallery import Gallery
 from wipid_jax.identity.rule import Geometry
 from wipid_jax.runs import files
@@ -25,10 +24,10 @@ def define(values: Flags) -> None:
   values.add_switch("json", "Print a line of JSON for each person.")
 
 
-def _when(enrolment: Enrolment) -> str | None:
-  if enrolment.time is None:
+def _when(time: float | None) -> str | None:
+  if time is None:
     return None
-  moment = datetime.datetime.fromtimestamp(enrolment.time).astimezone()
+  moment = datetime.datetime.fromtimestamp(time).astimezone()
   return moment.isoformat(timespec="seconds")
 
 
@@ -41,7 +40,8 @@ def _entry(geometry: Geometry, name: str | None) -> Json:
     "windows": sum(each.windows for each in enrolments),
     "too_like": geometry.look_alikes(name) if gallery.people else [],
     "enrolments": [
-      {"number": n, "time": _when(each), "files": each.files, "windows": each.windows}
+      {"number": n, "time": _when(each.time), "recorded": _when(each.recorded)}
+      | {"files": each.files, "windows": each.windows}
       for n, each in enumerate(enrolments, 1)
     ],
   }
@@ -52,7 +52,7 @@ def _lines(entry: Json) -> Iterator[str]:
   captures = f" of {counted(entry['captures'], 'capture')}" if entry["captures"] else ""
   yield f"{name}: {windows}{captures}"
   for each in entry["enrolments"]:
-    when = each["time"] and each["time"][:16].replace("T", " ")
+    when = (each["recorded"] or each["time"] or "")[:16].replace("T", " ")
     facts = when, counted(each["windows"], "window"), name_some(each["files"], 3)
     yield printable(f"  {each['number']}. {', '.join(filter(None, facts))}")
   if entry["too_like"]:

@@ -16,7 +16,12 @@ from numpy.typing import ArrayLike
 
 from wipid_jax.base.errors import WipidError
 from wipid_jax.config import DEFAULT_FALSE_ACCEPT_RATE
-from wipid_jax.identity.gallery.enrolment import Centroid, measure_spread, unit
+from wipid_jax.identity.gallery.enrolment import (
+  FEWEST_WINDOWS,
+  Centroid,
+  measure_spread,
+  unit,
+)
 from wipid_jax.identity.gallery.gallery import Gallery
 from wipid_jax.identity.whitening import Whitening, fit_whitening
 
@@ -150,7 +155,10 @@ class Geometry:
 
 def scale_centroids(geometry: Geometry, calibration: Calibration) -> np.ndarray:
   """The distances of which the limits are a multiple, `[G]`; 0 names nobody."""
+  is_lone = np.isnan(geometry.gaps)
   if geometry.whitening:
+    # The noise of one or two windows would pass for a wide gap.
+    is_lone |= geometry.gallery.counts < FEWEST_WINDOWS
     per_direction = calibration.rule.separation_per_direction
     usual = per_direction * geometry.whitening.rank or np.nan
     for_the_lone = geometry.separation
@@ -161,7 +169,7 @@ def scale_centroids(geometry: Geometry, calibration: Calibration) -> np.ndarray:
   typical = geometry.typical_spread
   spreads = np.sqrt(np.fmin(geometry.spreads, typical) * typical)
   spreads = np.where(np.isnan(spreads), geometry.gaps / usual, spreads)
-  gaps = np.where(np.isnan(geometry.gaps), spreads * for_the_lone, geometry.gaps)
+  gaps = np.where(is_lone, spreads * for_the_lone, geometry.gaps)
   scales = np.sqrt(spreads * gaps / usual)
   # An empty room is stiller and further off than anyone, so it gets a person's limit.
   is_person = geometry.gallery.is_person

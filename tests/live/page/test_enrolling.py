@@ -248,6 +248,7 @@ def test_a_tap_for_the_next_visitor_leaves_the_last_correction_alone(user, brows
   user.tap("Bo")
   *_, kept, added = wipid_jax.Gallery.open(user.path).enrolments
   assert user.stored == ["Ada", "Bo", "Ada", "Bo"] and kept.time == first.time
+  user.reads("#outcome", "The tap before stays with Ada")
   assert added.windows <= 3 and not set(added.hashes) & set(kept.hashes)
 
 
@@ -260,7 +261,9 @@ def test_any_one_enrolment_can_be_removed(user, browser):
   user.enrol("Bo", 1)
   user.reads("#outcome", "Enrolled Bo")
   user.find("Forget Ada").click()
-  browser.find_elements("css selector", "#enrolments button")[0].click()
+  first, second = browser.find_elements("css selector", "#enrolments button")
+  assert (first.text[:13], second.text[:13]) == ("Only the 30 s", "Only the 12 s")
+  first.click()
   until(lambda: user.bench.wait(0) or len(user.stored) == 2)
   assert [each.windows for each in user.view.gallery.enrolments] == [6, 15]
 

@@ -156,7 +156,7 @@ class Gallery:
       raise WipidError("A person's name cannot be blank.")
     if (entry := self.find(name)) is not None:
       return self.entries[entry]
-    if plain(name) in ("unknown", "nobody there", "the empty room"):
+    if plain(name) in ("unknown", "nobody there", "no signal", "the empty room"):
       raise WipidError(f"{name!r} is an answer, so it cannot be a name. Type another.")
     return name and unicodedata.normalize("NFC", name.strip())
 

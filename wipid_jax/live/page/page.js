@@ -123,10 +123,11 @@ let enrolments = [];
 function confirmForgetting(name) {
   write("warning", `Forget ${entry(name)}? This cannot be undone.`);
   byId("really-forget").onclick = () => ask({ action: "forget", name });
-  const times = enrolments.filter(([own, time]) => own === name && time).map(([, time]) => time);
-  redraw("enrolments", times.length > 1 ? times.map((time) => [name, time]) : [], ([, enrolled]) => {
+  const own = enrolments.filter(([whose, time]) => whose === name && time);
+  redraw("enrolments", own.length > 1 ? own : [], ([, enrolled, seconds]) => {
+    const what = seconds ? `${fixed(seconds)} s` : "enrolment";
     const when = `${new Date(1000 * enrolled).toLocaleDateString()} ${timeOfDay(enrolled)}`;
-    return button(`Only the enrolment of ${when}`, () => ask({ action: "forget", name, enrolled }));
+    return button(`Only the ${what} of ${when}`, () => ask({ action: "forget", name, enrolled }));
   });
   byId("confirmation").showModal();
 }

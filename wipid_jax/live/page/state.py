@@ -24,7 +24,10 @@ def page_state(view: View, now: float) -> Json:
     "recent": [_briefly(decision) for decision in view.recent],
     "notices": [{"text": as_flags(n.text), "time": n.time} for n in view.notices],
     "people": sorted(people, key=lambda name: name is None),
-    "enrolments": [(each.name, each.time) for each in view.gallery.enrolments],
+    "enrolments": [
+      (each.name, each.time, each.windows * view.window_s)
+      for each in view.gallery.enrolments
+    ],
     "stored": view.stored,
     "is_new": view.is_new,
     "caveat": view.caveat and as_flags(view.caveat, people),

@@ -154,6 +154,7 @@ class View:
     recent: Decisions, oldest first.
     amplitude: The packets in the window so far, `[P, A, S]`.
     count: How many packets their stretch has had.
+    window_s: How long an enrolled window lasts; 0 without a clock.
     rate_hz: At which packets arrive.
     skipped: Windows left out so far, to keep up.
     stored: Whether changes to the `gallery` are saved.
@@ -168,6 +169,7 @@ class View:
   amplitude: np.ndarray
   count: int
   window: int
+  window_s: float
   rate_hz: float
   skipped: int
   gallery: "Gallery"

@@ -31,7 +31,7 @@ class _Tap(NamedTuple):
   def is_recent(self, sender: FollowedSender | None) -> bool:
     """Whether a tap now would be about the same seconds, for the most part."""
     since, window = self.sender.windower.seen - self.seen, self.sender.windower.length
-    return sender is self.sender and since < max(len(self.capture) / 2, window)
+    return sender is self.sender and since < max(len(self.capture) / 2, 1.25 * window)
 
 
 class PageRequests:
@@ -129,7 +129,8 @@ class PageRequests:
       self._changed()
       if not self._cut_short:
         self._clear_outcome()
-        self.outcome = Outcome("Forgotten. Nothing of it is kept in the gallery.")
+        gone = "that enrolment" if request.enrolled else "them"
+        self.outcome = Outcome(f"Forgotten. Nothing of {gone} is kept in the gallery.")
     elif self._pending:
       raise WipidError("Someone is being enrolled. Wait, or cancel that first.")
     elif request.action == "keep":
@@ -173,7 +174,11 @@ class PageRequests:
       tap = _Tap(sender, sender.windower.seen, sender.last_seconds)
     else:
       raise WipidError("There is no answer to correct. Wait for one, and tap again.")
+    earlier = self._added.name if self._tap and self._added else name
     self._enrol(name, tap.sender.origin.name, tap.capture)
+    if earlier != name:
+      kept = f" The tap before stays with {describe_entry(earlier)}: Forget removes it."
+      self.outcome = self.outcome._replace(text=self.outcome.text + kept)
     self._tap = tap
 
   def _enrol(self, name: str | None, sender: str, capture: Capture) -> None:

@@ -263,6 +263,8 @@ class Tracker:
   def _view(self, status: Decision | Pause) -> View:
     sender, watched = self._sender, self._watched
     stretch = sender.windower.current if sender else None
+    model = watched.identifier
+    rate = model.profile.highest_rate_hz if model else None
     return View(
       status=status,
       expires=sender.heard + self._silence_s if sender else math.inf,
@@ -271,6 +273,7 @@ class Tracker:
       amplitude=stretch.held.amplitude if stretch else np.zeros((0, 0, 0)),
       count=stretch.count if stretch else 0,
       window=self._length,
+      window_s=model.input_shape[2] / rate if model and rate else 0,
       rate_hz=sender.rate_hz if sender else 0.0,
       skipped=self.skipped,
       gallery=watched.gallery,
