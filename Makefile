@@ -8,8 +8,10 @@ BIN := $(VENV)/bin
 demo: $(VENV)/.installed
 	$(BIN)/wipid demo
 
+# With an empty MARKS, the slow tests run too, and share what the others have compiled.
+MARKS ?= not slow
 test: lint types
-	$(BIN)/pytest --numprocesses=2 --dist=loadfile -m 'not slow'
+	$(BIN)/pytest --numprocesses=2 --dist=loadfile --durations=15 -m '$(MARKS)'
 
 # Those that start several processes or devices, or repeat published figures.
 test-slow: $(VENV)/.installed-dev
@@ -21,7 +23,7 @@ test-newest:
 	$(NEWEST_PYTHON) -m venv $(VENV)-newest
 	$(VENV)-newest/bin/pip install --quiet --upgrade --upgrade-strategy=eager --editable . 'jax!=0.12.2' pytest pytest-xdist tensorboard
 	$(VENV)-newest/bin/pytest --numprocesses=2 --dist=loadfile \
-	  tests/test_library.py tests/training/test_resume.py tests/training/test_preemption.py \
+	  tests/test_library.py tests/training/test_preemption.py \
 	  tests/identity/test_commands.py tests/released
 
 # Before a release. It needs Linux on x86-64, and no GPU.

@@ -26,7 +26,7 @@ def test_a_callers_mesh_of_two_devices_changes_no_value(tmp_path):
   with np.load(tmp_path / "found.npz") as found:
     expected = wipid_jax.load(tmp_path / "run").embed(found["windows"])
     for name in ("evaluate", "embed", "apply"):
-      np.testing.assert_allclose(found[name], expected, atol=1e-4)
+      np.testing.assert_allclose(found[name], expected, atol=1e-4 * expected.max())
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="It concerns glibc.")

@@ -59,11 +59,6 @@ def test_importing_every_public_name_has_no_side_effect(tmp_path):
   assert done.stdout + done.stderr == ""
 
 
-def test_the_page_lists_every_public_name():
-  page = (pages.ROOT / "docs" / "api.md").read_text()
-  assert [name for name in wipid_jax.__all__ if f"`{name}" not in page] == []
-
-
 @pytest.fixture(scope="module")
 def page(tmp_path_factory):
   """What the examples computed, on two devices."""

@@ -27,7 +27,8 @@ def begun(toy_data, tmp_path_factory):
   handler = signal.signal(signal.SIGINT, signal.default_int_handler)
   with pytest.MonkeyPatch.context() as patch:
     patch.setattr(Monitor, "end_epoch", interrupting(folder, signal.SIGINT))
-    assert main.run(tiny_training(toy_data, folder)) == 130
+    with pytest.raises(KeyboardInterrupt):
+      main.run(tiny_training(toy_data, folder))
   signal.signal(signal.SIGINT, handler)
   return folder
 

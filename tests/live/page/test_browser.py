@@ -22,7 +22,7 @@ def test_it_follows_a_visit_from_first_packet_to_last(browser, identifier):
     shows(browser, "#recent td:nth-child(2)", *["sim01"] * 4)
     assert texts(browser, "#person, #rate, #latency") == ["sim01", "80", "12.0"]
     candidates = [(name, f"{score:.3f}") for name, score in bench.status["candidates"]]
-    assert texts(browser, ".name, .score") == [*sum(candidates, ())]
+    shows(browser, ".name, .score", *sum(candidates, ()))
     assert len({*pictures, heat_map(browser)}) == 3
 
     bench.send(unbroken(visit(0), rate=1000))
