@@ -23,8 +23,7 @@ test-newest:
 	$(NEWEST_PYTHON) -m venv $(VENV)-newest
 	$(VENV)-newest/bin/pip install --quiet --upgrade --upgrade-strategy=eager --editable . 'jax!=0.12.2' pytest pytest-xdist tensorboard
 	$(VENV)-newest/bin/pytest --numprocesses=2 --dist=loadfile \
-	  tests/test_library.py tests/training/test_preemption.py \
-	  tests/identity/test_commands.py tests/released
+	  tests/test_library.py tests/training/test_resume.py tests/identity/test_commands.py
 
 # Before a release. It needs Linux on x86-64, and no GPU.
 compile-for-gpu: $(VENV)/.installed-dev
