@@ -1,7 +1,6 @@
 """Saves a live source's own bytes as a recording that `convert` can label."""
 
 import itertools
-import os
 import re
 import time
 import unicodedata
@@ -130,10 +129,13 @@ class Recorder:
   def _create(self) -> BinaryIO:
     for folder in (*reversed(self._folder.parents[:2]), self._folder):
       folder.mkdir(0o700, parents=True, exist_ok=True)
-    suffix = _SUFFIXES.get(self._format, ".dat")
-    names = (self._folder / f"{number:02}{suffix}" for number in itertools.count(1))
-    self.path = next(itertools.filterfalse(os.path.lexists, names))
-    return open(self.path, "xb", buffering=0, opener=storage.private_opener)
+    for number in itertools.count(1):
+      self.path = self._folder / f"{number:02}{_SUFFIXES.get(self._format, '.dat')}"
+      try:
+        return open(self.path, "xb", buffering=0, opener=storage.private_opener)
+      except FileExistsError:
+        continue
+    raise AssertionError
 
   def _count(self, packets: Capture, arrived: float) -> None:
     if len(packets):
