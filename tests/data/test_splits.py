@@ -43,7 +43,7 @@ def test_no_packet_is_in_two_parts_and_everyone_is_in_each(kind, seed):
   assert uses.max() == 1 and uses.mean() > 0.95
   for part in (split.train, split.validation, split.test)[: 2 if kind == "none" else 3]:
     assert set(count(dataset, part, "person")) == set("abc")
-  assert Split.from_json(json.loads(json.dumps(split.to_json()))) == split
+  assert Split(**json.loads(json.dumps(split.to_json()))) == split
 
 
 def test_the_last_session_in_natural_order_is_the_test():

@@ -100,7 +100,3 @@ def on_any_host(is_so: bool) -> bool:
 
 def wait_for_all() -> None:
   on_any_host(False)
-
-
-def count() -> int:
-  return jax.device_count()

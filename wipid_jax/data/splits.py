@@ -133,10 +133,6 @@ class Split:
   def to_json(self) -> Json:
     return self.identity() | {"shows": self.shows}
 
-  @classmethod
-  def from_json(cls, document: Json) -> "Split":
-    return cls(**document)
-
 
 def make_split(
   dataset: Dataset, kind: str | None = None, seed: int = 0, *, validation: bool = True

@@ -30,7 +30,6 @@ from wipid_jax.evaluation.comparison import Candidate, Comparison, Groups, Resul
 from wipid_jax.evaluation.controls import Controls
 from wipid_jax.evaluation.predictions import Predictions, predict_test
 from wipid_jax.models.building import build_model
-from wipid_jax.runs.parents import Parent
 from wipid_jax.runs.train import carry_out
 from wipid_jax.runs.trained import RunIdentifier
 from wipid_jax.training.checkpoints import CHECKPOINTS
@@ -257,8 +256,7 @@ class _Bench:
   ) -> RunIdentifier:
     job = Job.plan(dataset, config, split, seed)
     folder = self.workdir and self.workdir / "runs" / _name_run(label, job)
-    identifier = carry_out(job, folder, Parent())
-    assert isinstance(identifier, RunIdentifier)
+    identifier = carry_out(job, folder)
     if folder:
       shutil.rmtree(folder / CHECKPOINTS, ignore_errors=True)
     self.bar.update()

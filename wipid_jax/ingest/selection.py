@@ -23,10 +23,6 @@ class Selection:
   left_out: Tally
   padding: int
 
-  @property
-  def packets(self) -> int:
-    return sum(len(packets) for _, packets in self.segments)
-
 
 def select(
   spool: Spool, label: Label, layout: Layout, limit: int | None, repeated: np.ndarray
@@ -57,12 +53,10 @@ def select(
     segments += [(part, packets) for packets in usable]
     padding += added
 
-  selection = Selection(segments, left_out, padding)
-  if limit:
-    before = selection.packets
-    selection.segments = _first_windows(segments, limit, window)
-    left_out.add("beyond `windows_per_recording=`", before - selection.packets)
-  return selection
+  kept = _first_windows(segments, limit, window) if limit else segments
+  beyond = _total([p for _, p in segments]) - _total([p for _, p in kept])
+  left_out.add("beyond `windows_per_recording=`", beyond)
+  return Selection(kept, left_out, padding)
 
 
 def _by_part(found: list[np.ndarray], label: Label) -> dict[str, list[np.ndarray]]:

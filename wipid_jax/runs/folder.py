@@ -89,18 +89,11 @@ class Run:
   def open(cls, folder: storage.PathLike) -> "Run":
     path = storage.as_path(folder) / files.MANIFEST
     with storage.reading(path, "run", files.VERSION) as document:
-      return cls(
-        storage.as_path(folder),
-        older_formats.read_config(document),
-        document["seed"],
-        Split.from_json(document["split"]),
-        document["data_fingerprint"],
-        document["data_path"],
-        document["init_from"],
-        document.get("task", "training"),
-        document.get("is_unchecked", False),
-        document.get("checksum"),
-      )
+      names = document.keys() & {field.name for field in dataclasses.fields(cls)}
+      stored = {name: document[name] for name in names}  # Earlier formats have fewer.
+      stored["config"] = older_formats.read_config(document)
+      stored["split"] = Split(**document["split"])
+      return cls(path.parent, **stored)
 
   def write_manifest(self, folder: Path) -> None:
     content = {key: value for key, value in vars(self).items() if key != "folder"}

@@ -13,7 +13,7 @@ from wipid_jax.models.variables import Named, Variables, by_name
 from wipid_jax.runs import files, weights
 from wipid_jax.runs.folder import Run
 from wipid_jax.runs.model_folder import Traits
-from wipid_jax.runs.trained import Pretrained, RunIdentifier, load
+from wipid_jax.runs.trained import Pretrained, RunIdentifier, load_any
 from wipid_jax.training import checkpoints
 from wipid_jax.training.job import Job
 
@@ -71,10 +71,7 @@ def open_parent(
 def _open_run(job: Job, start: PathLike | RunIdentifier | Pretrained) -> Parent:
   config, dataset = job.config, job.dataset
   if not isinstance(start, RunIdentifier | Pretrained):
-    is_pretraining = Run.open(start).task == "pretraining"
-    start = (
-      Pretrained.open(start, config) if is_pretraining else load(start, config=config)
-    )
+    start = load_any(start, config)
   record, shared = start.record, ["input.", "model."]
   name = record.run.folder or "The model to start from"
   # The layer that names people starts afresh, so that they may differ.

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import optax
@@ -17,7 +18,7 @@ from wipid_jax.data import Dataset, Split
 from wipid_jax.models.frontends import FrontEnd
 from wipid_jax.runs import files, finishing, parents, weights
 from wipid_jax.runs.folder import Run, Task
-from wipid_jax.runs.trained import Pretrained, RunIdentifier, load
+from wipid_jax.runs.trained import Pretrained, RunIdentifier, load_any
 from wipid_jax.training import loop
 from wipid_jax.training.checkpoints import Checkpoint, read_newest
 from wipid_jax.training.history import History
@@ -77,10 +78,7 @@ def train(
     frontend=frontend, encoder=encoder, optimiser=optimiser, loss=loss
   )
   job = plan(dataset, config, split, seed, resume_from)
-  parent = parents.open_parent(job, init_from, resume_from)
-  trained = carry_out(job, workdir, parent, on_epoch, progress=progress)
-  assert isinstance(trained, RunIdentifier)
-  return trained
+  return carry_out(job, workdir, init_from, resume_from, on_epoch, progress)
 
 
 def pretrain(
@@ -117,10 +115,7 @@ def pretrain(
       "This recipe has no autoencoder to pretrain. Use `config='paper'`."
     )
   job = plan(dataset, config, split, seed, resume_from, is_pretraining=True)
-  parent = parents.open_parent(job, None, resume_from)
-  trained = carry_out(job, workdir, parent, on_epoch, progress=progress)
-  assert isinstance(trained, Pretrained)
-  return trained
+  return carry_out(job, workdir, None, resume_from, on_epoch, progress)
 
 
 def plan(
@@ -141,12 +136,17 @@ def plan(
 def carry_out(
   job: Job,
   workdir: PathLike | None,
-  parent: parents.Parent,
+  init_from: parents.Start | None = None,
+  resume_from: PathLike | None = None,
   on_epoch: loop.OnEpoch | None = None,
-  *,
   progress: bool = False,
-) -> RunIdentifier | Pretrained:
-  """Claims the folder, fits the model unless it is there already, and stores it."""
+) -> Any:
+  """Claims the folder, fits the model unless it is there already, and stores it.
+
+  Returns:
+    A `RunIdentifier` or, for a pretraining, a `Pretrained`.
+  """
+  parent = parents.open_parent(job, init_from, resume_from)
   task: Task = "training" if job.people else "pretraining"
   run = Run.plan(workdir, job, task, parent.hash, parent.is_unchecked)
   announce(
@@ -155,13 +155,8 @@ def carry_out(
   job.check_start(parent.values)
   with run.claimed(job.dataset) as is_finished:
     if is_finished:
-      found = (
-        load(run.name, config=job.config)
-        if job.people
-        else Pretrained.open(run.name, job.config)
-      )
       # The stored settings have only the names of an optimiser and a loss.
-      return dataclasses.replace(found, config=job.config)
+      return dataclasses.replace(load_any(run.name, job.config), config=job.config)
     if parent.ancestry:  # For a training that resumes this one before it is finished.
       run.on_lead(lambda at: weights.save_weights(at / files.ANCESTRY, parent.ancestry))
 

@@ -207,10 +207,13 @@ class Pretrained(Predictor):
     self.record.write(folder)
     model_folder.write_weights(self, folder)
 
-  @classmethod
-  def open(cls, workdir: storage.PathLike, config: Config) -> "Pretrained":
-    """`config` brings any front end of the user's own again."""
-    run = Run.open(workdir)
-    own = {k: v for k, v in config.own_parts().items() if k in run.config.own_parts()}
-    with model_folder.reading(storage.as_path(workdir)) as (_, variables, requirements):
-      return cls(run.config.updated(own), variables, requirements, Record.read(run))
+
+def load_any(workdir: storage.PathLike, config: Config) -> RunIdentifier | Pretrained:
+  """A finished run or pretraining. `config` brings the user's own parts again."""
+  run = Run.open(workdir)
+  if run.task != "pretraining":
+    return load(workdir, config=config)
+  own = {k: v for k, v in config.own_parts().items() if k in run.config.own_parts()}
+  config = run.config.updated(own)
+  with model_folder.reading(storage.as_path(workdir)) as (_, variables, requirements):
+    return Pretrained(config, variables, requirements, Record.read(run))

@@ -97,7 +97,7 @@ class Feeder:
       for staged in self.stage(start[batches]):
         yield call_on_batch(function, part, values, self.feed, staged)
 
-    size = devices.count() * devices.evaluation_batch(self.dataset.input_shape)
+    size = jax.device_count() * devices.evaluation_batch(self.dataset.input_shape)
     return devices.map_in_batches(call_on_each, len(start), size)
 
 

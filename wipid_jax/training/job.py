@@ -192,9 +192,9 @@ class Job:
         )
     if not 0 <= self.seed < 2**32:
       raise WipidError(f"`seed=` is {self.seed}. Use 0 to {2**32 - 1}.")
-    if settings.batch_size % devices.count():
+    if settings.batch_size % jax.device_count():
       raise WipidError(
-        f"A batch of {settings.batch_size} does not divide among {devices.count()} "
+        f"A batch of {settings.batch_size} does not divide among {jax.device_count()} "
         "devices. Set `config.train.batch_size=` to a multiple of that."
       )
     if (settings.loss or settings.freeze) and not self.model.network:

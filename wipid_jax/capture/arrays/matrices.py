@@ -71,8 +71,8 @@ def _count_carriers(
     unknown += int(np.sum(reasons == esp32_fields.UNKNOWN_ORDER))
     for rows, csi in found:
       counts += collections.Counter({csi.shape[1]: len(rows)})
-      is_cut = esp32_fields.has_guard_band(sample) and not ht
-      cut += int(np.sum(~csi[:, [0, -1]].all(axis=1))) * is_cut
+    if found and not ht and esp32_fields.has_guard_band(sample):
+      cut += sum(int(np.sum(~csi[:, [0, -1]].all(axis=1))) for _, csi in found)
   if unknown + cut > counts.total() - cut:
     raise WipidError(
       "In most of its rows, the null subcarriers are not where an ESP32 puts them. The "

@@ -33,7 +33,7 @@ def find_changing(windows: np.ndarray) -> np.ndarray:
 def measure_profile(windows: np.ndarray) -> np.ndarray:
   """By how much more than noise the subcarriers of `[N, A, S, T]` differ, `[N]`."""
   _, _, subcarriers, length = windows.shape
-  if subcarriers == 1 or windows.min() < 0:  # These are no amplitudes.
+  if subcarriers == 1 or windows.min(initial=0) < 0:  # These are no amplitudes.
     return np.ones(len(windows))
   # Jumps in the radio's gain move all subcarriers alike, and would pass for noise.
   gain = np.einsum("nast->nat", windows) / subcarriers

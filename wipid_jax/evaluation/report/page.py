@@ -75,14 +75,11 @@ def write_report(
   settings = {"seed": run.seed, "split seed": run.split.seed}
   settings |= _select_settings(run.config)
   rows = [[key, str(value)] for key, value in settings.items()]
-  last = [closed_set.tabulate_people(scores)] if scores else []
-  last.append(Table("settings", "Settings", ("Setting", "Value"), rows))
   name = run.folder.resolve().name if run.folder else run.name
-  page = _Page(name, evaluation.verdict, about, evaluation.notes)
-  unseen = [closed_set.tabulate_confusion(scores, evaluation.people)] if scores else []
-  page.write(
-    storage.as_path(path), list(evaluation.findings.tables), drawings, last, unseen
-  )
+  verdict, notes = evaluation.verdict, evaluation.notes
+  page = _Page(name, verdict, about, notes, scores, evaluation.people)
+  last = Table("settings", "Settings", ("Setting", "Value"), rows)
+  page.write(storage.as_path(path), evaluation.findings.tables, drawings, last)
 
 
 def _select_settings(config: Config) -> Json:
@@ -107,7 +104,7 @@ def _select_settings(config: Config) -> Json:
 def write_comparison(comparison: Comparison, folder: storage.PathLike) -> None:
   """Writes the table in three forms, each window's results, and the report."""
   folder, best, dataset = storage.as_path(folder), comparison.best, comparison.dataset
-  first = list(comparison.findings.tables)
+  first = comparison.findings.tables
   table = first[0]
   _write(folder / "table.md", table.as_markdown())
   _write(folder / "table.tex", table.as_latex())
@@ -135,10 +132,9 @@ def write_comparison(comparison: Comparison, folder: storage.PathLike) -> None:
   }
   sentence = f"{best.recipe}: {best.verdict.sentence} {comparison.outcome}"
   verdict = best.verdict._replace(sentence=sentence)
-  page = _Page(folder.resolve().name, verdict, about, comparison.notes)
-  last = [closed_set.tabulate_people(best.closed_set)]
-  unseen = [closed_set.tabulate_confusion(best.closed_set, dataset.people)]
-  page.write(folder / "report.html", first, drawings, last, unseen)
+  name, notes = folder.resolve().name, comparison.notes
+  page = _Page(name, verdict, about, notes, best.closed_set, dataset.people)
+  page.write(folder / "report.html", first, drawings)
 
 
 def _windows(comparison: Comparison) -> Iterator[Sequence[object]]:
@@ -178,25 +174,25 @@ class _Page(NamedTuple):
   verdict: Verdict
   about: Mapping[str, str]
   notes: Sequence[str]
+  scores: ClosedSet | None
+  people: Sequence[str]
 
   def write(
-    self,
-    path: Path,
-    first: list[Table],
-    drawings: list[Drawing],
-    last: list[Table],
-    unseen: list[Table],
+    self, path: Path, first: Sequence[Table], drawings: list[Drawing], *last: Table
   ) -> None:
-    """Tables stand `first` and `last` on the page; `unseen` ones are only files."""
+    """Tables stand `first` and `last` on the page, around the drawings."""
     files = path.with_name(f"{path.stem}_files")
     storage.require_unreserved(files)
     files.mkdir(0o700, parents=True, exist_ok=True)
     for stale in files.iterdir():  # An earlier report there may have had other parts.
       if _PART.fullmatch(stale.name):
         stale.unlink()
-    for table in first + last + unseen:
+    if self.scores:
+      last = closed_set.tabulate_people(self.scores), *last
+      confusion = closed_set.tabulate_confusion(self.scores, self.people)
+      _write(files / "confusion.csv", confusion.as_csv())
+    for table in (*first, *last):
       _write(files / f"{table.name}.csv", table.as_csv())
-    for table in first + last:
       _write(files / f"{table.name}.tex", table.as_latex())
     for drawing in drawings:
       _write(files / f"{drawing.name}.svg", drawing.svg.decode())

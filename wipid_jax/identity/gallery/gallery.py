@@ -254,7 +254,7 @@ class Gallery:
       path: Any gallery there is replaced. To add to one, use `update`.
     """
     setup = self.setup if self.enrolments else None
-    gallery_file.write(path, self.model, self.width, self.enrolments, setup)
+    gallery_file.write(path, (self.model, self.width, self.enrolments, setup))
 
   @classmethod
   def update(

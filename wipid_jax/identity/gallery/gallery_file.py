@@ -6,8 +6,7 @@ Axes: N windows, D embedding.
 import dataclasses
 import json
 import zipfile
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -20,23 +19,12 @@ VERSION = 4
 NO_RUN = "standalone"  # In place of the hash of a model's weights.
 _FIELDS = {field.name for field in dataclasses.fields(Enrolment)}
 
-
-class Contents(NamedTuple):
-  """The fields of a `Gallery`."""
-
-  model: str
-  width: int
-  enrolments: tuple[Enrolment, ...]
-  setup: Json | None = None
+# The fields of a `Gallery`: its model, width, enrolments and set-up.
+Contents = tuple[str, int, tuple[Enrolment, ...], Json | None]
 
 
-def write(
-  path: storage.PathLike,
-  model: str,
-  width: int,
-  enrolments: Sequence[Enrolment],
-  setup: Json | None,
-) -> None:
+def write(path: storage.PathLike, contents: Contents) -> None:
+  model, width, enrolments, setup = contents
   about = storage.stamp("gallery", VERSION) | {
     "model": model,
     "setup": setup,
@@ -73,7 +61,7 @@ def read(path: storage.PathLike) -> Contents:
     if about["version"] == 1:
       return _read_version_1(about, arrays)
     contents = _read(about, arrays["embeddings"], arrays["hashes"])
-    if about["version"] == 2 and contents.setup:
+    if about["version"] == 2 and about.get("setup"):
       return _from_version_2_without_a_run(contents)
     return contents
 
@@ -88,7 +76,7 @@ def _read(about: Json, embeddings: np.ndarray, hashes: np.ndarray) -> Contents:
       row["summary"] = Summary(summary["windows"], summary["spread"])
     enrolments.append(Enrolment(**{k: v for k, v in row.items() if k in _FIELDS} | own))
     embeddings, hashes = embeddings[windows:], hashes[hash_count:]
-  return Contents(about["model"], width, tuple(enrolments), about.get("setup"))
+  return about["model"], width, tuple(enrolments), about.get("setup")
 
 
 def _from_version_2_without_a_run(old: Contents) -> Contents:
@@ -96,15 +84,16 @@ def _from_version_2_without_a_run(old: Contents) -> Contents:
 
   The sender of its first enrolment stood in the set-up, and so outlasted that person.
   """
-  assert old.setup
-  width, profile = old.width // 2, old.setup["profile"]
+  model, width, enrolments, setup = old
+  assert setup
+  width, profile = width // 2, setup["profile"]
   first, *later = (
     dataclasses.replace(each, embeddings=each.embeddings[:, :width], overlap=4)
-    for each in old.enrolments
+    for each in enrolments
   )
   first = dataclasses.replace(first, sender=profile["reading"]["sender"])
   profile["reading"]["sender"] = None
-  return Contents(old.model, width, (first, *later), old.setup)
+  return model, width, (first, *later), setup
 
 
 def _read_version_1(about: Json, arrays: Mapping[str, np.ndarray]) -> Contents:
@@ -112,4 +101,4 @@ def _read_version_1(about: Json, arrays: Mapping[str, np.ndarray]) -> Contents:
   centroids = arrays["centroids"]
   summaries = map(Summary, arrays["counts"].tolist())
   enrolments = map(Enrolment.from_mean, about["names"], centroids, summaries)
-  return Contents(about["model"], centroids.shape[1], tuple(enrolments))
+  return about["model"], centroids.shape[1], tuple(enrolments), None

@@ -82,7 +82,7 @@ def _embed(
       try:
         batch, usual = requirements.stack([each.packets for each in windows], name)
       except WipidError as error:  # A moment that `live` would refuse.
-        account.refusal = account.refusal or error
+        account.refuse(error)
         continue
       sound = find_changing(batch.amplitude) & (measure_profile(batch.amplitude) > 0)
       account.left_out[OTHER_RATE] -= len(sound)

@@ -28,7 +28,7 @@ class VisitLog:
       if file.readline(99).strip() != _HEADER.strip():
         raise WipidError(f"{path} is not a file of visits. Name another file.")
 
-  def __call__(self, event: Event | None) -> None:
+  def __call__(self, event: Event) -> None:
     if isinstance(event, Decision):
       if self._stay and self._stay.presence != event.shown:
         self._end_visit()
@@ -36,6 +36,9 @@ class VisitLog:
       self._stay = dataclasses.replace(begun, end=event.time)
     elif not isinstance(event, Notice):
       self._end_visit()
+    self._write_unless_locked()
+
+  def _write_unless_locked(self) -> None:
     if self._unwritten:
       with contextlib.suppress(PermissionError):  # Excel locks a file that it shows.
         self._append(self._unwritten)
@@ -50,7 +53,8 @@ class VisitLog:
 
   def close(self) -> None:
     """If the file is still locked, the last visits go into one beside it."""
-    self(None)
+    self._end_visit()
+    self._write_unless_locked()
     if self._unwritten:
       self._path = self._path.with_stem(f"{self._path.stem}-{int(time.time())}")
       self._append(_HEADER + self._unwritten)

@@ -9,11 +9,7 @@ import numpy as np
 
 from wipid_jax.base.errors import WipidError
 from wipid_jax.batch import Batch
-from wipid_jax.models.frontends import (
-  amplitude,
-  exact_dot,
-  packet_times,
-)
+from wipid_jax.models.frontends import amplitude, exact_dot, packet_times
 from wipid_jax.models.profiles import normalise_gain
 
 _STEP_BAND_HZ, _STRETCHES = (0.3, 2.0), 12
