@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-slow test-newest compile-for-gpu manual lint types
+.PHONY: demo test test-slow install-newest test-newest compile-for-gpu manual lint types
 
 demo: $(VENV)/.installed
 	$(BIN)/wipid demo
@@ -19,9 +19,11 @@ test-slow: $(VENV)/.installed-dev
 
 # The main path on the newest JAX and Orbax. Python 3.11 and the onnx extra hold both back.
 NEWEST_PYTHON ?= python3.13
-test-newest:
+install-newest:
 	$(NEWEST_PYTHON) -m venv $(VENV)-newest
 	$(VENV)-newest/bin/pip install --quiet --upgrade --upgrade-strategy=eager --editable . 'jax!=0.12.2' pytest pytest-xdist tensorboard
+
+test-newest: install-newest
 	$(VENV)-newest/bin/pytest --numprocesses=2 --dist=loadfile \
 	  tests/test_library.py tests/training/test_resume.py tests/identity/test_commands.py
 

@@ -32,6 +32,20 @@ if "PYTEST_XDIST_WORKER" not in os.environ:
   _use_own_caches()
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+  """Compiling takes most tests far longer than running does, so they skip optimising.
+
+  Those of the models' values, on real data, or of the demo get a user's programs.
+  """
+  import jax
+
+  is_of_values = item.path.parent.name in ("models", "tools")
+  is_quick = not (is_of_values or {"real_data", "demo"} & set(item.fixturenames))
+  jax.config.update("jax_disable_most_optimizations", is_quick)
+  os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = str(is_quick)  # For subprocesses.
+
+
 @pytest.fixture(scope="session")
 def real_data():
   """The folder of public captures and data sets."""

@@ -18,7 +18,7 @@ from wipid_jax.cli import runtime
 
 @pytest.mark.slow
 def test_a_callers_mesh_of_two_devices_changes_no_value(tmp_path):
-  settings = {"JAX_NUM_CPU_DEVICES": "2", "JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}
+  settings = {"JAX_NUM_CPU_DEVICES": "2"}
   [(status, _, err)] = finish(
     python("-m", "tests.own_mesh", tmp_path, env=os.environ | settings)
   )
@@ -45,8 +45,11 @@ def test_only_a_cpu_gets_one_arena_and_no_gpu_is_filled(
   monkeypatch.setattr(os, "environ", {"JAX_PLATFORMS": platforms})
   monkeypatch.setattr("importlib.util.find_spec", lambda name: plugin)
   monkeypatch.setattr(ctypes, "CDLL", library := mock.Mock())
+  monkeypatch.setattr("jax.config.update", update := mock.Mock())
   wipid_jax.tune_memory()
   assert library().mallopt.called == one_arena
+  inline = [mock.call("jax_cpu_enable_async_dispatch", False)]
+  assert update.mock_calls == (inline if one_arena else [])
   assert os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] == "false"
 
 

@@ -53,7 +53,7 @@ def stacks(tmp_path):
 
 
 def test_they_give_the_cpus_results_in_few_calls(stacks, tmp_path, tiny_run):
-  settings = {"JAX_NUM_CPU_DEVICES": "4", "JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}
+  settings = {"JAX_NUM_CPU_DEVICES": "4"}
   module = "tests.test_forced_accelerator"
   [(status, out, err)] = finish(
     python("-m", module, tmp_path, env=os.environ | settings)

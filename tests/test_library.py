@@ -65,8 +65,7 @@ def page(tmp_path_factory):
   folder = tmp_path_factory.mktemp("api")
   with contextlib.chdir(folder):
     assert {main.run(command) for command in pages.commands("api.md")} == {0}
-  # Compiling takes far longer here than running does.
-  settings = {"JAX_NUM_CPU_DEVICES": "2", "JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}
+  settings = {"JAX_NUM_CPU_DEVICES": "2"}
   pages.run_program(
     folder, *pages.snippets("api.md"), RESULTS, env=os.environ | settings
   )

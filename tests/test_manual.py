@@ -23,9 +23,8 @@ TUTORIALS = manual.DOCS / "tutorials"
 
 @pytest.fixture
 def installed(monkeypatch):
-  """`wipid` is this environment's, and compiles quickly."""
+  """`wipid` is this environment's."""
   monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
-  monkeypatch.setenv("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
 
 
 def test_the_generated_files_are_current():

@@ -69,8 +69,7 @@ def page(tmp_path_factory):
   folder = tmp_path_factory.mktemp("own-training")
   with contextlib.chdir(folder):
     assert {main.run(command) for command in pages.commands("own-training.md")} == {0}
-  # Compiling takes far longer here than running does.
-  settings = {"JAX_NUM_CPU_DEVICES": "2", "JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}
+  settings = {"JAX_NUM_CPU_DEVICES": "2"}
   snippets = pages.snippets("own-training.md")
   pages.run_program(folder, *snippets, RESULTS, env=os.environ | settings)
   return types.SimpleNamespace(**pickle.loads((folder / "results.pickle").read_bytes()))

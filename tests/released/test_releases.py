@@ -1,7 +1,6 @@
 """What each release stored opens whole, with its values, and answers safely."""
 
 import contextlib
-import os
 import shutil
 from pathlib import Path
 
@@ -213,5 +212,4 @@ def test_a_released_page_of_python_still_runs(wipid, tmp_path, name, printed):
   page = Path(__file__).with_name(f"{name}.md")
   with contextlib.chdir(tmp_path):
     assert {wipid(*command).status for command in pages.commands(page)} == {0}
-  quick = os.environ | {"JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}
-  assert printed in pages.run_program(tmp_path, *pages.snippets(page), env=quick).stdout
+  assert printed in pages.run_program(tmp_path, *pages.snippets(page)).stdout

@@ -18,8 +18,7 @@ from wipid_jax.training.monitor import Monitor
 
 
 def drive(commands, *signal_name, **environment):
-  # Compiling takes far longer here than running does.
-  environment = os.environ | environment | {"JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}
+  environment = os.environ | environment
   return python("-m", __name__, json.dumps(commands), *signal_name, env=environment)
 
 

@@ -24,8 +24,7 @@ def tune_memory() -> None:
   if keep_freed_memory():
     import jax
 
-    # While a step runs in the background, other allocations split the block that it
-    # frees, and the next step needs a further one.
+    # Of steps that run in the background, glibc often fails to reuse the freed block.
     jax.config.update("jax_cpu_enable_async_dispatch", False)
 
 

@@ -141,7 +141,7 @@ def _read(
     account = Account(model.requirements, CaptureFile(path, reading, tell), path)
     yield from (sources.Block(*each) for each in account.cut())
     if account.refusal and not account.windows:
-      raise account.refusal
+      raise account.explain(account.refusal)
     account.tell()
     written.accounts[path] = account.to_json()
 

@@ -49,6 +49,7 @@ class Account:
     skipped: What the reader could not use.
     link: That of the capture.
     recorded: The Unix time of its first packet, if it has a date.
+    refusal: The first reason why the model could not take some of it.
   """
 
   def __init__(
@@ -59,7 +60,7 @@ class Account:
     self.left_out, self.skipped = {OTHER_RATE: 0, NO_SIGNAL: 0}, Tally()
     self.link: tuple[str, ...] = ()
     self.recorded: float | None = None
-    self._refusal: WipidError | None = None
+    self.refusal: WipidError | None = None
     self._lack: str | None = None
 
   def read(self) -> Iterator[Capture]:
@@ -85,7 +86,7 @@ class Account:
         if used < offered:
           self._requirements.check(block, self._name)
       except WipidError as error:
-        self.refuse(error)
+        self.refusal = self.refusal or error.with_traceback(None)
       self.windows += used
       self.left_out[OTHER_RATE] += max(offered - used, 0)
       first += len(block)
@@ -106,19 +107,14 @@ class Account:
     if self.windows > refused + silent:
       return None
     if self.refusal and refused >= silent:
-      raise self.refusal
+      raise self.explain(self.refusal)
     return self._lack
 
-  def refuse(self, error: WipidError) -> None:
-    """Keeps the first reason why the model could not take some of the capture."""
-    self._refusal = self._refusal or error.with_traceback(None)
-
-  @property
-  def refusal(self) -> WipidError | None:
-    """That reason, or its cause if most rows were left out for their training field."""
+  def explain(self, refusal: WipidError) -> WipidError:
+    """With its cause, if most rows were left out for their training field."""
     others = self.skipped.get(OTHER_FIELD, Skipped()).packets
-    if not self._refusal or others <= self.packets:
-      return self._refusal
+    if others <= self.packets:
+      return refusal
     return OtherField(
       f"{self._name} has only {self.packets:,} rows with the training field of the "
       f"other captures, and {others:,} with another."

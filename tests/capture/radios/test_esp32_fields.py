@@ -112,6 +112,17 @@ def test_a_folder_is_read_in_one_way_although_its_files_differ(still4, tmp_path)
   assert conversion.dataset.reading.field == "ht40"
 
 
+@pytest.mark.parametrize("flags", [[], ["--timeline"]])
+def test_a_visit_with_few_rows_of_the_field_is_refused_for_that(
+  wipid, still4, tmp_path, flags
+):
+  gallery = f"--gallery={tmp_path / 'g'}"
+  wipid("enroll", gallery, "--person=p3", "--field=ht40", still4 / "p3" / "01.csv")
+  rows = [make_row(128, CENTRED, [])] * 200 + [make_row(*TABLE[-1])] * 10
+  refusal = wipid("predict", gallery, *flags, write(tmp_path / "a.csv", rows)).refusal
+  assert "only 10 rows with the training field" in refusal
+
+
 def test_a_gallery_keeps_to_its_field_also_if_it_stored_none(wipid, still4, tmp_path):
   gallery, visit = f"--gallery={tmp_path / 'g'}", still4 / "p3" / "09.csv"
   for person, flags in ("p3", ["--field=legacy"]), ("p4", []):

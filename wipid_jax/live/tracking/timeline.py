@@ -48,10 +48,11 @@ def timeline(
         stays.append(Stay(shown, start, last))
     stays[-1] = dataclasses.replace(stays[-1], end=last)
   if not stays:
-    raise account.refusal or WipidError(
+    short = WipidError(
       f"{name} has no {identifier.input_shape[2]} packets without a gap, which a "
       "window needs. Capture for longer."
     )
+    raise account.explain(account.refusal or short)
   return stays, account
 
 
@@ -82,7 +83,7 @@ def _embed(
       try:
         batch, usual = requirements.stack([each.packets for each in windows], name)
       except WipidError as error:  # A moment that `live` would refuse.
-        account.refuse(error)
+        account.refusal = account.refusal or error
         continue
       sound = find_changing(batch.amplitude) & (measure_profile(batch.amplitude) > 0)
       account.left_out[OTHER_RATE] -= len(sound)
