@@ -8,10 +8,14 @@ import sys
 from tests.runs import ROOT
 
 
-def blocks(page, language):
+def fenced(page):
+  """Each block's language and code."""
   text = (ROOT / "docs" / page).read_text()
-  fenced = re.findall(r"^```(\w*)\n(.*?)^```$", text, re.MULTILINE | re.DOTALL)
-  return [code for kind, code in fenced if kind == language]
+  return re.findall(r"^```(\w*)\n(.*?)^```$", text, re.MULTILINE | re.DOTALL)
+
+
+def blocks(page, language):
+  return [code for kind, code in fenced(page) if kind == language]
 
 
 def snippets(page):

@@ -94,17 +94,18 @@ def test_the_site_documents_every_public_name(site):
 @pytest.mark.parametrize("name", ["logs-to-model.md", "your-room.md"])
 def test_a_tutorial_prints_and_draws_what_its_page_shows(installed, tmp_path, name):
   page = TUTORIALS / name
-  script = "".join(pages.blocks(page, ""))
-  done = subprocess.run(
-    ["bash", "-ec", script], cwd=tmp_path, capture_output=True, text=True
-  )
-  assert done.returncode == 0, done.stderr
 
   def without_last_digits(text):
     return re.sub(r"(\d\.\d)\d+", r"\1", text)
 
-  for line in "".join(pages.blocks(page, "text")).splitlines():
-    assert without_last_digits(line) in without_last_digits(done.stdout)
+  for kind, code in pages.fenced(page):
+    if not kind:
+      done = subprocess.run(
+        ["bash", "-ec", code], cwd=tmp_path, capture_output=True, text=True
+      )
+      assert done.returncode == 0, done.stderr
+    else:  # What the commands just above it print.
+      assert without_last_digits(code.strip()) in without_last_digits(done.stdout)
   pictures = set(re.findall(r"^!\[.*\]\(([\w.]+)\)", page.read_text(), re.MULTILINE))
   assert pictures and pictures <= {path.name for path in tmp_path.rglob("*")}
 
