@@ -37,6 +37,7 @@ plugins:
             separate_signature: true
             show_signature_annotations: true
             docstring_section_style: list
+            docstring_options: { returns_multiple_items: false }
             members_order: source
             filters: ["!^_"]
 

@@ -124,10 +124,11 @@ def test_the_notebook_compares_four_recipes_and_draws_three_plots(installed, tmp
 
 
 @pytest.mark.slow
-def test_the_readmes_example_takes_a_step(installed, tmp_path, simulated_data):
+def test_the_readmes_example_trains_on(installed, tmp_path, simulated_data):
   config = wipid_jax.load_config("default", {"model.stages": 0, "train.epochs": 1})
   wipid_jax.train(wipid_jax.Dataset.open(simulated_data), tmp_path / "run", config)
   (tmp_path / "new.dat").write_bytes(visit(0, 400))
+  (tmp_path / "data").symlink_to(simulated_data)
   [example] = pages.snippets(ROOT / "README.md")
-  check = "print(logits.shape, state.step, jax.numpy.isfinite(metrics['loss']))"
-  assert pages.run_program(tmp_path, example, check).stdout == "(4, 8) 1 True\n"
+  check = "print(logits.shape, state.step > 1, metrics['accuracy'] > 0.5)"
+  assert pages.run_program(tmp_path, example, check).stdout == "(4, 8) True True\n"

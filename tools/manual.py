@@ -14,6 +14,7 @@ import jupytext
 
 from wipid_jax.cli import common, main
 from wipid_jax.cli.flags import Flags
+from wipid_jax.config import ModelConfig
 
 DOCS = Path(__file__).parents[1] / "docs"
 INTRODUCTION = """# Commands
@@ -25,7 +26,8 @@ SHARED = {
   "Flags for reading captures": "They are needed only where a file does not say how "
   "it is to be read. [Captures](captures.md) explains each of them.",
   "Flags for the settings of a recipe": "Each flag changes one setting of the chosen "
-  "[recipe](recipes.md). In Python and in `--recipe`, leave out `--config.`.",
+  "[recipe](recipes.md). In Python and in `--recipe`, leave out `--config.`. A setting "
+  "of the model is shown with the paper's value.",
 }
 READING, SETTINGS = SHARED
 
@@ -61,6 +63,11 @@ def commands_page():
         links.append(f"It also takes the [{title.lower()}](#{anchor}).")
     parts += [f"## wipid {name}", summary, f"```\n{usage}\n```", *more]
     parts += [flag_table(own), *links]
+  paper = {
+    f"config.model.{key}": f"={value}".replace(" ", "").lower()
+    for key, value in vars(ModelConfig()).items()
+  }
+  shared[SETTINGS] = {k + paper.get(k, ""): v for k, v in shared[SETTINGS].items()}
   for title, flags in shared.items():
     parts += [f"## {title}", SHARED[title], flag_table(flags)]
   return "\n\n".join(parts) + "\n"

@@ -10,7 +10,7 @@ from wipid_jax import Config, Dataset, Gallery, Identifier, Split
 from wipid_jax.identity.gallery.enrolment import Enrolment, Summary
 from wipid_jax.identity.rule import Calibration
 from wipid_jax.models.building import abstract_batch
-from wipid_jax.models.model import compute_outputs
+from wipid_jax.models.model import compute_outputs, for_gallery
 from wipid_jax.models.variables import FITTED
 from wipid_jax.runs.finishing import find_requirements
 from wipid_jax.runs.weights import weights_hash
@@ -34,7 +34,8 @@ def untrained(config: Config, dataset: Dataset) -> Identifier:
   for name, shapes in jax.eval_shape(init, jax.random.key(0), one).items():
     if name not in FITTED:
       variables[name] = jax.tree.map(lambda leaf: _draw(random, leaf.shape), shapes)
-  width = compute_outputs.eval_shape(job.model, variables, one).embedding.shape[1]
+  embeds = for_gallery(job.model, variables)
+  width = compute_outputs.eval_shape(embeds, variables, one).embedding.shape[1]
   gallery = random_gallery(weights_hash(variables), dataset.people, width)
   parts = jax.device_put(variables), find_requirements(job), gallery
   return Identifier(job.config, *parts, Calibration(separation=4.0))

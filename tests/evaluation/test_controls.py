@@ -7,6 +7,7 @@ import pytest
 
 import wipid_jax
 from wipid_jax import Dataset
+from wipid_jax.config.recipes import load_recipe
 
 PEOPLE = 8
 PERSON, SESSION, RECORDING = np.indices((PEOPLE, 3, 8)).reshape(3, -1)
@@ -61,6 +62,16 @@ def test_the_controls_find_what_differs_and_nothing_else(
   assert ("sessions apart" in evaluation.verdict.sentence) == (
     "sittings" in differences
   )
+
+
+def test_the_controls_get_no_more_windows_than_the_model():
+  dataset, few = simulated(people=0.01), "lda:train.windows_per_person=2"
+  run = wipid_jax.train(dataset, None, load_recipe(few), split="recording")
+  assert np.bincount(run.record.traits["person"]).tolist() == [2] * PEOPLE
+  compared = wipid_jax.compare(dataset, None, ["lda", few], split="recording")
+  whole, part = (result.controls["mean_profile"] for result in compared.results)
+  assert part == wipid_jax.evaluate(run, dataset).controls["mean_profile"]
+  assert part.figure < whole.figure
 
 
 def test_motion_alone_finds_a_rhythm_that_the_profile_lacks(tmp_path):

@@ -61,7 +61,8 @@ def test_the_bare_network_gives_the_runs_answer_or_a_refusal(tiny_run):
   weights = {name: run.variables[name] for name in ("params", "batch_stats")}
   found = network.apply(weights, run.preprocess(WINDOWS), train=False)
   np.testing.assert_allclose(found.logits, expected.logits, atol=1e-5)
-  own, added = np.split(expected.embedding, [8], axis=1)
+  np.testing.assert_allclose(found.embedding, expected.embedding, atol=1e-5)
+  own, added = np.split(run.embed(WINDOWS), [8], axis=1)
   np.testing.assert_allclose(found.embedding, own, atol=1e-5)
   np.testing.assert_allclose((added**2).sum(1), 99 * (own**2).sum(1), rtol=1e-4)
 

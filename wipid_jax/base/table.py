@@ -57,12 +57,18 @@ class Table:
   def as_latex(self) -> str:
     """One that could outgrow a page is a `longtable`, which needs that package."""
     cells = [list(map(printable, row)) for row in self.cells()]
-    header, *rows = (" & ".join(c.translate(_LATEX) for c in r) + r" \\" for r in cells)
+    columns = list(map(_latex_column, zip(*cells, strict=True)))
+    starts = ["" if column == "l" else r"\raggedright " for column in columns]
+    header, *rows = (
+      " & ".join(s + c.translate(_LATEX) for s, c in zip(starts, row, strict=True))
+      + r" \tabularnewline"
+      for row in cells
+    )
     kind = "longtable" if len(rows) > _LATEX_ROWS else "tabular"
-    columns = "".join(map(_latex_column, zip(*cells, strict=True)))
-    begin = rf"{{\small\tabcolsep=3pt\noindent\begin{{{kind}}}{{{columns}}}\hline"
+    begin = rf"{{\small\tabcolsep=3pt\noindent\begin{{{kind}}}{{{''.join(columns)}}}"
     rule = r"\hline\endhead" if kind == "longtable" else r"\hline"
-    return "\n".join([begin, header, rule, *rows, rf"\hline\end{{{kind}}}}}", ""])
+    end = rf"\hline\end{{{kind}}}}}"
+    return "\n".join([begin + r"\hline", header, rule, *rows, end, ""])
 
   def as_csv(self) -> str:
     """With numbers in full, and each interval as two columns."""
@@ -93,9 +99,11 @@ def _shown(cell: Cell) -> str:
 
 
 def _latex_column(cells: Sequence[str]) -> str:
-  """Long text wraps, in a column that holds an interval or its longest word."""
+  """Long text wraps into about three lines. An interval and a word stay whole."""
   word = max(map(len, " ".join(cells).split()), default=0)
-  return f"p{{{max(6.6, 0.55 * word):.1f}em}}" if max(map(len, cells)) > 10 else "l"
+  longest = max(map(len, cells))
+  width = max(6.6, 0.55 * word, min(0.2 * longest, 12))
+  return f"p{{{width:.1f}em}}" if longest > 10 else "l"
 
 
 def signed_lead(lead: float | None, *intervals: Interval | None) -> list[Cell]:

@@ -31,8 +31,8 @@ def read_capture(path: PathLike, **options: Any) -> Capture:
 
   Args:
     path: A capture of any supported format.
-    **options: `chip`, `key`, `axes`, `columns`, `sender`, `link`, `time_unit` or
-      `streams`, as `wipid_jax.capture.ReadOptions` describes them.
+    **options: `chip`, `key`, `axes`, `columns`, `field`, `sender`, `link`,
+      `time_unit` or `streams`, as `wipid_jax.capture.ReadOptions` describes them.
 
   Returns:
     Its packets, with amplitudes `[P, A, S]`.

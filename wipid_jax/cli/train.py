@@ -19,7 +19,7 @@ _SETTINGS = {key: value for key, value in Config().flat().items() if value is no
 
 def define(values: Flags) -> None:
   define_training(values, "default, or the config of the run that it starts from")
-  about = "The folder of a finished run or a pretraining, whose weights to start from."
+  about = "A finished run or a pretraining to start from. Only its head is not kept."
   values.add_text("init_from", about)
 
 

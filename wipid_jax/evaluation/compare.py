@@ -27,7 +27,7 @@ from wipid_jax.data import Dataset, Split, Windows
 from wipid_jax.evaluation import evaluate
 from wipid_jax.evaluation.closed_set import score_closed_set
 from wipid_jax.evaluation.comparison import Candidate, Comparison, Groups, Result
-from wipid_jax.evaluation.controls import Controls
+from wipid_jax.evaluation.controls import Controls, measure_data
 from wipid_jax.evaluation.predictions import Predictions, predict_test
 from wipid_jax.models.building import build_model
 from wipid_jax.runs.train import carry_out
@@ -107,7 +107,7 @@ def compare(
     ]
   announce("Measuring the controls", progress)
   tests = found[0].seeds[0]  # All recipes share their test windows.
-  shared = evaluate.measure_controls(tests)
+  shared = measure_data(dataset, evaluate.join_samples(tests).sessions)
   results = [
     _score(*each, shared, len(found)) for each in zip(found, by_people, strict=True)
   ]
@@ -305,11 +305,11 @@ def _score(
     label,
     sample,
     named,
-    [[fold.own_embeddings for fold in folds] for folds in seeds],
+    [[fold.outputs.embedding for fold in folds] for folds in seeds],
     first.embedded,
     score_closed_set(first.dataset.people, sample, named, baseline),
     {key: float(np.mean([each[key] for each in ranks])) for key in ranks[0]},
-    shared | first.embedded.controls(),
+    evaluate.score_fitted_controls(seeds[0]) | shared | first.embedded.controls(),
     sweep,
     by_size,
     tries,

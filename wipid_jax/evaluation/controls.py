@@ -25,8 +25,8 @@ from wipid_jax.runs.model_folder import Traits
 from wipid_jax.runs.traits import choose_some, measure_traits
 
 QUESTIONS = {
-  "mean_profile": ("The mean profile alone", "Is the static channel enough?"),
-  "motion": ("Motion alone", "Do the people's movements differ?"),
+  "mean_profile": ("The mean profile alone", "Does the static channel beat guessing?"),
+  "motion": ("Motion alone", "Do the signal's changes beat guessing?"),
   "setup": ("The set-up alone", "Do the logger's settings reveal the person?"),
   "another_session": (
     "The mean profile, on a session left out",
@@ -55,13 +55,17 @@ class Control(NamedTuple):
   chance: float | None = None
   found: bool = False
 
+  @property
+  def answer(self) -> str:
+    return "Yes" if self.found else "No" if self.chance is None else "Not shown"
+
 
 Controls = dict[str, Control]
 
 
 def tabulate_controls(controls: Controls, title: str = "Controls") -> Table:
   rows: list[list[Cell]] = [
-    [label, own.figure, own.chance, question, "Yes" if own.found else "Not shown"]
+    [label, own.figure, own.chance, question, own.answer]
     for name, (label, question) in QUESTIONS.items()
     if (own := controls.get(name))
   ]

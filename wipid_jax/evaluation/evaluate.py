@@ -267,20 +267,21 @@ def evaluate(
       "give `gallery=`."
     )
   announce("Measuring the controls", progress)
+  of_data = controls.measure_data(found.dataset, found.sample.sessions)
   return Evaluation(
     **vars(found),
     people=people,
     matcher=matcher,
     closed_set=closed_set,
     trials=trials,
-    controls=measure_controls([found]) | found.embedded.controls(),
+    controls=score_fitted_controls([found]) | of_data | found.embedded.controls(),
     tests_gallery=bool(gallery) or not found.is_known.all(),
   )
 
 
 def _score_against_gallery(found: Predictions, matcher: Matcher) -> Trials | None:
   gallery, windows = matcher.gallery, found.windows
-  cosines = matcher.cosines(found.outputs.embedding)
+  cosines = matcher.cosines(found.gallery_embeddings)
   own = find_entries(gallery, found.dataset, windows)
   scores, room = gallery.best_by_entry(cosines), gallery.find(None)
   if room is not None:
@@ -301,7 +302,7 @@ def score_reidentification(found: Predictions) -> dict[str, float]:
     np.isin(found.windows.start, found.dataset.windows(spans).start)
     for spans in (split.probes, split.gallery)
   )
-  directions = unit(found.own_embeddings)
+  directions = unit(found.outputs.embedding)
   same = person[probes, None] == person[gallery]
   hits = metrics.retrieval(directions[probes] @ directions[gallery].T, same)
   return {name: float(hit.mean()) for name, hit in hits.items()}
@@ -319,10 +320,10 @@ def join_samples(folds: Sequence[Predictions]) -> Sample:
   )
 
 
-def measure_controls(folds: Sequence[Predictions]) -> dict[str, Control]:
-  """Those that need no model of the user's, for one or more folds of one dataset."""
+def score_fitted_controls(folds: Sequence[Predictions]) -> dict[str, Control]:
+  """For one or more folds of one dataset."""
   sample, found = join_samples(folds), {}
   for name in folds[0].named_by_controls:
     named = np.concatenate([fold.named_by_controls[name] for fold in folds])
     found[name] = controls.score_control(named, sample)
-  return found | controls.measure_data(folds[0].dataset, sample.sessions)
+  return found

@@ -13,7 +13,7 @@ from wipid_jax.base.wording import counted
 from wipid_jax.batch import Outputs
 from wipid_jax.config import BASELINE
 from wipid_jax.data import Dataset, Windows, seen
-from wipid_jax.data.sessions import Sessions, relate_sessions
+from wipid_jax.data.sessions import Sessions, list_sittings, relate_sessions
 from wipid_jax.evaluation import controls
 from wipid_jax.evaluation.closed_set import Sample
 from wipid_jax.evaluation.controls import Embedded
@@ -41,8 +41,7 @@ class Predictions:
   Attributes:
     windows: Those of `dataset` that were scored.
     outputs: Their logits and embeddings.
-    own_embeddings: The model's own part of those embeddings, without any statistics
-      that were added to turn strangers away.
+    gallery_embeddings: Their embeddings as `Identifier.embed` gives them.
     is_known: Whether the model trained on each one's person, `[N]`.
     sample: The M known ones. Their people are indices into the model's.
     named: Whom the logits name in those, `[M]`.
@@ -57,7 +56,7 @@ class Predictions:
   dataset: Dataset
   windows: Windows
   outputs: Outputs
-  own_embeddings: np.ndarray
+  gallery_embeddings: np.ndarray
   is_known: np.ndarray
   sample: Sample
   named: np.ndarray
@@ -83,10 +82,11 @@ def predict_test(
 
   feeder = Feeder(dataset, identifier.needs)
   variables = devices.replicate(identifier.variables)
-  model, start = identifier.model, held_out.start
+  model, start = identifier.gallery_model, held_out.start
   logits, embeddings, _ = feeder.map(compute_outputs, start, model, variables)
-  outputs = Outputs(logits[len(validation) :], embeddings[len(validation) :])
   own_embeddings = embeddings[:, : identifier.calibration.own_width]
+  outputs = Outputs(logits[len(validation) :], own_embeddings[len(validation) :])
+
   linear = build_model(BASELINE, len(identifier.people))
   fitted = devices.replicate(record.baseline)
   baseline = feeder.map(compute_outputs, windows.start, linear, fitted)
@@ -106,7 +106,7 @@ def predict_test(
     dataset=dataset,
     windows=windows,
     outputs=outputs,
-    own_embeddings=own_embeddings[len(validation) :],
+    gallery_embeddings=embeddings[len(validation) :],
     is_known=is_known,
     sample=Sample.from_windows(dataset, known, sessions),
     named=outputs.logits.argmax(axis=1)[is_known],
@@ -123,7 +123,8 @@ def _find_traits(run: Run, dataset: Dataset) -> Traits:
     own = dataset if run.is_of(dataset) else run.open_dataset()
   except WipidError:
     return {}
-  return summarise_training(own, run.split)
+  sittings = list_sittings(own.segments, (*run.split.train, *run.split.validation))
+  return summarise_training(own, own.windows(run.split.train)) | {"sittings": sittings}
 
 
 def _relate_sessions(

@@ -24,6 +24,7 @@ from wipid_jax.identity.gallery.gallery import Gallery
 from wipid_jax.identity.identifier import Identifier
 from wipid_jax.identity.matching import Matcher
 from wipid_jax.models import products
+from wipid_jax.models.model import for_gallery
 
 VERSION = 2
 INPUTS, OUTPUTS = ("windows", "csi", "time"), ("logits", "embedding")
@@ -158,11 +159,12 @@ def _as_function(identifier: Identifier, matcher: Matcher) -> Function:
   variables, needs = jax.device_get(identifier.variables), identifier.needs
   # ONNX Runtime has no bfloat16 kernels for a CPU, and the weights are float32 anyway.
   config = identifier.config.updated({"model.dtype": "float32"})
-  apply = dataclasses.replace(identifier, config=config).apply
+  module = for_gallery(dataclasses.replace(identifier, config=config).module, variables)
 
   def model(windows: jax.Array, *more: jax.Array) -> dict[str, jax.Array]:
     csi = jax.lax.complex(more[0][..., 0], more[0][..., 1]) if needs.csi else None
-    out = apply(variables, Batch(windows, csi, more[-1] if needs.time else None))
+    batch = Batch(windows, csi, more[-1] if needs.time else None)
+    out = module.bind(variables)(batch, train=False)
     if whitening := matcher.geometry.whitening:
       out = out._replace(embedding=whitening.apply(out.embedding))
     return {name: getattr(out, name) for name in OUTPUTS}

@@ -74,6 +74,12 @@ class Predictor:
     )
 
   @functools.cached_property
+  def gallery_model(self) -> Model:
+    from wipid_jax.models.model import for_gallery
+
+    return for_gallery(self.model, self.variables)
+
+  @functools.cached_property
   def _on_each_device(self) -> Variables:
     from wipid_jax.inference.batched import copy_to_devices
 
@@ -136,16 +142,14 @@ class Predictor:
     Returns:
       NumPy logits `[N, K]` and embeddings `[N, D]`.
     """
-    from wipid_jax.inference.batched import compute_in_batches
-
-    batch = self.requirements.as_batch(windows)
-    if not len(batch.amplitude):
-      logits, embedding, _ = self.outputs(self.requirements.example(1), batch_size)
-      return Outputs(logits[:0], embedding[:0])
-    return compute_in_batches(self.model, self._on_each_device, batch, batch_size)
+    return self._compute(self.model, windows, batch_size)
 
   def embed(self, windows: Input, batch_size: int | None = None) -> np.ndarray:
-    """The embeddings of `outputs`.
+    """The embeddings that galleries hold and compare.
+
+    For `default` and `small` they are those of `outputs`. Every other recipe appends
+    statistics that turn strangers away, and that make up 99% of a cosine. To study
+    such a model itself, use `outputs`.
 
     Args:
       windows: As `apply` takes them.
@@ -154,7 +158,16 @@ class Predictor:
     Returns:
       `[N, D]`.
     """
-    return self.outputs(windows, batch_size).embedding
+    return self._compute(self.gallery_model, windows, batch_size).embedding
+
+  def _compute(self, model: Model, windows: Input, batch_size: int | None) -> Outputs:
+    from wipid_jax.inference.batched import compute_in_batches
+
+    batch = self.requirements.as_batch(windows)
+    if not len(batch.amplitude):
+      logits, embedding, _ = self._compute(model, self.requirements.example(1), None)
+      return Outputs(logits[:0], embedding[:0])
+    return compute_in_batches(model, self._on_each_device, batch, batch_size)
 
   def read_capture(self, path: storage.PathLike, **options: Any) -> Capture:
     """Reads a file as conversion read the training data.

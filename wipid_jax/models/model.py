@@ -51,6 +51,8 @@ class Model(nn.Module):
     trains_alone: Whether training mode gives the network's outputs alone. The
       statistics fit the training data so well that they would leave it nothing to
       learn.
+    adds_naming: Whether the embedding is a gallery's, which ends with the statistics
+      of the collection `naming`.
     offset: The deviation of a random constant that training adds to each channel.
     as_batch: Checks and completes the windows.
     start: Gives the variables that `init` starts from. It draws only the others.
@@ -62,6 +64,7 @@ class Model(nn.Module):
   share: float = 0.0
   reconstruction_weight: float = 1.0
   trains_alone: bool = False
+  adds_naming: bool = False
   offset: float = 0.0
   as_batch: Callable[[Input], Batch] = _as_batch
   start: Callable[[], Variables] | None = None
@@ -85,7 +88,7 @@ class Model(nn.Module):
       outputs = self.closed_form.apply(self._fitted("statistics")["closed_form"], batch)
       if self.network:
         outputs = _blend(self.network_outputs(batch, train=train), outputs, self.share)
-    if not self.variables.get("naming"):
+    if not self.adds_naming:
       return outputs
     naming = NAMING.apply(self._fitted("naming")["whitened"], batch).embedding
     return outputs._replace(embedding=_extend(outputs.embedding, naming))
@@ -149,6 +152,11 @@ def _extend(own: jax.Array, naming: jax.Array) -> jax.Array:
   squared = jnp.sum(own * own, axis=-1, keepdims=True) + 1e-12
   length = jnp.sqrt(squared * NAMING_SHARE / (1 - NAMING_SHARE))
   return jnp.concatenate([own, length * unit(naming)], axis=-1)
+
+
+def for_gallery(model: Model, variables: Variables) -> Model:
+  """The same model, with the embedding that galleries compare."""
+  return model.clone(adds_naming="naming" in variables)
 
 
 @functools.partial(jax.jit, static_argnums=0)

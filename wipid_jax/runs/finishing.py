@@ -17,7 +17,7 @@ from wipid_jax.identity.gallery.enrolment import Enrolment, Summary
 from wipid_jax.identity.gallery.gallery import Gallery
 from wipid_jax.inference.requirements import Requirements
 from wipid_jax.models.building import build_model
-from wipid_jax.models.model import compute_outputs
+from wipid_jax.models.model import compute_outputs, for_gallery
 from wipid_jax.models.variables import Variables
 from wipid_jax.runs import traits
 from wipid_jax.runs.folder import Run
@@ -45,7 +45,7 @@ def make_record(run: Run, job: Job, history: History, ancestry: Traits) -> Recor
   if job.people:
     model, windows = build_model(BASELINE, job.people), (job.train, job.validation)
     baseline = fit_closed_form(model, BASELINE.input, job.feeder, *windows)
-    known = traits.summarise_training(dataset, split)
+    known |= traits.summarise_training(dataset, job.train)
   if ancestry:
     hashes = np.union1d(hashes, ancestry["seen"])
     # An ancestor has learnt the state of the room in its sessions, whoever stood there.
@@ -57,8 +57,8 @@ def make_record(run: Run, job: Job, history: History, ancestry: Traits) -> Recor
 def find_people(job: Job, variables: Variables) -> tuple[Gallery, rule.Calibration]:
   """With a centroid for each session of each person."""
   start = np.r_[job.train.start, job.validation.start]
-  placed = devices.replicate(variables)
-  embeddings = job.feeder.map(compute_outputs, start, job.model, placed).embedding
+  model, placed = for_gallery(job.model, variables), devices.replicate(variables)
+  embeddings = job.feeder.map(compute_outputs, start, model, placed).embedding
   train, validation = np.split(embeddings, [len(job.train)])
   pairs = np.unique(np.c_[job.train.person, job.train.session], axis=0)
   enrolments = tuple(_enrol(job, train, validation, *pair) for pair in pairs)

@@ -216,6 +216,6 @@ def describe_resuming(folder: Path | None) -> str:
   if not epoch:
     return ""
   return (
-    f" To go on from its checkpoint in a new folder, give `resume_from={folder}`. With "
-    f"`config.train.epochs={epoch}`, that only finishes it."
+    f" To go on from its checkpoint in a new folder, give `resume_from={folder}`. Add "
+    f"`config.train.epochs={epoch}` to finish it without more training."
   )

@@ -97,8 +97,7 @@ def write_model(identifier: Identifier, folder: Path) -> None:
 def _probe(identifier: Identifier) -> np.ndarray:
   """Tells whether a user's parts compute what they did in training."""
   with jax.default_matmul_precision("highest"):
-    embedding = identifier.embed(identifier.requirements.example(1))[0]
-  return embedding[: identifier.calibration.own_width]
+    return identifier.outputs(identifier.requirements.example(1)).embedding[0]
 
 
 @contextlib.contextmanager

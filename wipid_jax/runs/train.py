@@ -162,6 +162,7 @@ def carry_out(
 
     announce("Fitting the scaling and statistics", progress)
     if job.model.network:
+      # This state holds the module, the optimiser and the loss.
       start = Checkpoint.first(job.start(parent.values))
       if stored := read_newest(run.folder) or parent.checkpoint:
         announce(f"Resuming after epoch {len(stored.history)}", progress)
@@ -175,10 +176,10 @@ def carry_out(
     requirements = finishing.find_requirements(job)
     trained: RunIdentifier | Pretrained
     if job.people:
-      people = finishing.find_people(job, variables)
+      gallery, calibration = finishing.find_people(job, variables)
       placed = jax.device_put(variables)
       trained = RunIdentifier(
-        job.config, placed, requirements, *people, run.folder, record
+        job.config, placed, requirements, gallery, calibration, run.folder, record
       )
     else:
       own = {

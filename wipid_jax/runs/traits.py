@@ -8,8 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from wipid_jax.batch import Batch, Needs
-from wipid_jax.data import Dataset, Segment, Split, Windows
-from wipid_jax.data.sessions import list_sittings
+from wipid_jax.data import Dataset, Segment, Windows
 from wipid_jax.models.frontends import amplitude
 from wipid_jax.models.motion import motion
 from wipid_jax.models.profiles import normalise_gain
@@ -50,7 +49,5 @@ def _describe_logger(segment: Segment) -> list[float]:
   return [value or 0 for value in settings]
 
 
-def summarise_training(dataset: Dataset, split: Split) -> Traits:
-  train = dataset.windows(split.train)
-  sittings = list_sittings(dataset.segments, (*split.train, *split.validation))
-  return measure_traits(dataset, train[choose_some(train)]) | {"sittings": sittings}
+def summarise_training(dataset: Dataset, train: Windows) -> Traits:
+  return measure_traits(dataset, train[choose_some(train)])

@@ -113,7 +113,10 @@ def train_epoch(
 def take_steps(
   resample: bool, state: TrainState, feed: Feed, draws: drawing.Draws
 ) -> tuple[TrainState, Metrics]:
-  """Cuts the windows of N steps on the devices, and takes those steps."""
+  """Cuts the windows of N steps on the devices, and takes those steps.
+
+  `draws` says which windows to take, and `feed` holds the packets to cut them from.
+  """
 
   def step(state: TrainState, draw: drawing.Draws) -> tuple[TrainState, Metrics]:
     key = key_of_step(state.key_data, state.step)

@@ -29,10 +29,7 @@ def validate(job: Job, variables: Variables) -> Row:
   if not job.people:
     errors = job.feeder.map(_reconstruction_errors, start, job.model, variables)
     return {"validation_loss": float(errors.mean())}
-  # No logit depends on these statistics.
-  logits = job.feeder.map(
-    compute_outputs, start, job.model, variables | {"naming": {}}
-  )[0]
+  logits = job.feeder.map(compute_outputs, start, job.model, variables).logits
   with np.errstate(invalid="ignore"):
     own = special.log_softmax(logits, axis=1)[np.arange(len(person)), person]
   return {

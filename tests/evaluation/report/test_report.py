@@ -186,7 +186,7 @@ def test_its_latex_compiles_with_accents_and_markup_in_names(tmp_path):
   command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex"]
   done = subprocess.run(command, cwd=tmp_path, capture_output=True, timeout=60)
   assert done.returncode == 0, done.stdout.decode(errors="replace")[-800:]
-  assert rb"Overfull \vbox" not in done.stdout
+  assert b"Overfull" not in done.stdout
 
 
 def test_a_browser_shows_the_recipe_the_outcome_and_no_tags(browser, tmp_path):

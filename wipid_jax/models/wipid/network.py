@@ -16,7 +16,7 @@ from wipid_jax.models.wipid.blocks import PWConv, Stage
 
 
 class WiPID(nn.Module):
-  """The paper's whole network, as a Linen module. `wipid train` trains this class.
+  """The paper's whole network, as a Linen module. The recipe `paper` trains it.
 
   Call it with `(windows, *, train)`, where the windows are amplitudes `[B, A, S, T]`
   that are scaled to between 0 and 1. It returns `Outputs`. With `train=True`, pass
