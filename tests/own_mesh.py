@@ -21,6 +21,6 @@ if __name__ == "__main__":
       folder / "found.npz",
       windows=windows,
       evaluate=evaluation.outputs.embedding,
-      embed=identifier.embed(windows, batch_size=4),
+      outputs=identifier.outputs(windows, batch_size=4).embedding,
       apply=jax.jit(identifier.apply)(identifier.variables, sharded).embedding,
     )

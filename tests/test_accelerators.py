@@ -24,8 +24,8 @@ def test_a_callers_mesh_of_two_devices_changes_no_value(tmp_path):
   )
   assert status == 0, err
   with np.load(tmp_path / "found.npz") as found:
-    expected = wipid_jax.load(tmp_path / "run").embed(found["windows"])
-    for name in ("evaluate", "embed", "apply"):
+    expected = wipid_jax.load(tmp_path / "run").outputs(found["windows"]).embedding
+    for name in ("evaluate", "outputs", "apply"):
       np.testing.assert_allclose(found[name], expected, atol=1e-4 * expected.max())
 
 

@@ -62,8 +62,10 @@ def test_the_baseline_is_shrinkage_lda_on_the_same_split(linear_run, simulated_d
 
 def test_padding_of_the_last_batch_is_left_out(tiny_run):
   windows, _ = windows_of(toy_dataset(), Run.open(tiny_run).split.test)
-  found = wipid_jax.evaluate(tiny_run).outputs.embedding
-  np.testing.assert_allclose(found, wipid_jax.load(tiny_run).embed(windows), atol=5e-3)
+  found, run = wipid_jax.evaluate(tiny_run), wipid_jax.load(tiny_run)
+  own = run.outputs(windows).embedding
+  np.testing.assert_allclose(found.outputs.embedding, own, atol=1e-4)
+  np.testing.assert_allclose(found.gallery_embeddings, run.embed(windows), atol=5e-3)
 
 
 def test_other_data_loses_the_windows_that_training_saw(tiny_run):

@@ -70,7 +70,8 @@ def network(name):
   """A model, windows, and its outputs for them."""
   identifier = random_model(*MODELS[name])
   windows = random_windows(5, identifier.input_shape)
-  return identifier, windows, jax.jit(identifier.apply)(identifier.variables, windows)
+  outputs = jax.jit(identifier.apply)(identifier.variables, windows)
+  return identifier, windows, outputs._replace(embedding=identifier.embed(windows))
 
 
 @pytest.mark.parametrize(

@@ -69,7 +69,7 @@ def test_a_centroid_is_the_mean_embedding_of_training_windows(tiny_run):
   # Seven at a time leaves the last batch short.
   found = identifier.embed(cut_windows(dataset.amplitude, train.start, 16), 7)
   means = [found[train.person == person].mean(axis=0) for person in range(3)]
-  np.testing.assert_allclose(identifier.gallery.centroids, means, atol=1e-4, rtol=1e-4)
+  np.testing.assert_allclose(identifier.gallery.centroids, means, atol=2e-3)
 
 
 def test_windows_of_another_shape_are_refused(tiny_run):

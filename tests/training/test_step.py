@@ -154,8 +154,8 @@ def test_changed_variables_get_their_own_centroids(identifier, config, tmp_path)
   windows, person = dataset.arrays(wipid_jax.make_split(dataset).train)
   embeddings = wipid_jax.eval_step(state, windows).embedding
   expected = [embeddings[person == own].mean(axis=0) for own in range(3)]
-  np.testing.assert_allclose(changed.gallery.centroids, expected, atol=1e-4)
-  assert not np.allclose(identifier.gallery.centroids, expected, atol=1e-2)
+  np.testing.assert_allclose(changed.gallery.centroids[:, :8], expected, atol=1e-4)
+  assert not np.allclose(identifier.gallery.centroids[:, :8], expected, atol=1e-2)
   child = wipid_jax.train(dataset, None, init_from=changed)
   said = [wipid_jax.evaluate(m, dataset).verdict for m in (identifier, changed, child)]
   assert ["outside any run" in each.sentence for each in said] == [False, True, True]

@@ -194,7 +194,7 @@ class Gallery:
     rows = np.asarray(embeddings, np.float32)
     if not (rows.shape[1:] == (self.width,) and len(rows) and np.isfinite(rows).all()):
       raise WipidError(
-        f"Enrolling needs one or more embeddings of {self.width} finite values."
+        f"Enrolling needs embeddings of {self.width} finite values, as `embed` gives."
       )
     about.setdefault("time", time.time())
     enrolment = Enrolment(self.spelling(name), rows, **about)
