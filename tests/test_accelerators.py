@@ -46,6 +46,8 @@ def test_only_a_cpu_gets_one_arena_and_no_gpu_is_filled(
   monkeypatch.setattr("importlib.util.find_spec", lambda name: plugin)
   monkeypatch.setattr(ctypes, "CDLL", library := mock.Mock())
   monkeypatch.setattr("jax.config.update", update := mock.Mock())
+  wipid_jax.tune_memory(training=False)
+  assert not update.called
   wipid_jax.tune_memory()
   assert library().mallopt.called == one_arena
   inline = [mock.call("jax_cpu_enable_async_dispatch", False)]

@@ -53,6 +53,7 @@ class Ours:
     self.job = untrained.plan_on_all(load_config("paper", settings), dataset)
     self.job = dataclasses.replace(self.job, people=PEOPLE)
     self.state, self.steps = self.job.start(), steps
+    assert self.job.steps_per_epoch == steps, "An epoch must be just these steps."
     self.variables = self.state.variables
     self.initial = jax.device_get(
       {n: self.variables[n] for n in ("params", "batch_stats")}
@@ -170,7 +171,7 @@ def main(_):
   # JAX multiplies float32 as TF32 on a GPU, so the peer may too.
   torch.set_float32_matmul_precision("highest" if cpu else "high")
   torch.backends.cudnn.benchmark = True
-  count, steps = (192, 2) if cpu else (1024, 128)
+  count, steps = (128, 4) if cpu else (1024, 128)
   windows = np.random.default_rng(0).random((count, *SHAPE), np.float32)
   person = np.arange(count) % PEOPLE
   ceiling = matmul_rate()

@@ -58,7 +58,7 @@ def write_log(folder):
 
 
 def main(_):
-  runtime.start()
+  runtime.start(training=False)
   shape = (162, 3, 30, 500) if LOGS.value else (1000, *SHAPE)
   windows = np.random.default_rng(0).uniform(5, 25, shape).astype(np.float32)
   dataset = wipid_jax.Dataset.from_arrays(windows, np.arange(len(windows)) % PEOPLE)

@@ -1,5 +1,6 @@
 """`wipid`, and `python -m wipid_jax`. Ctrl-C ends it quietly, even during imports."""
 
+import gc
 import os
 import signal
 import sys
@@ -24,6 +25,9 @@ def main() -> None:
   if signal.getsignal(signal.SIGINT) is not signal.SIG_IGN:
     signal.signal(signal.SIGINT, interrupt)
   sys.unraisablehook = ignored
+  # Imports make many objects that last. Searching them for garbage, as they are made
+  # and again at the exit, would take a fifth of the time of `predict`.
+  gc.set_threshold(200_000)
   try:
     from wipid_jax.cli.main import main as run
 
@@ -35,6 +39,7 @@ def main() -> None:
     print("\nwipid: interrupted.", file=sys.stderr)
     status = 130
   signal.signal(signal.SIGINT, signal.SIG_DFL)
+  gc.freeze()
   sys.exit(status)
 
 

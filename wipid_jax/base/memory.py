@@ -13,31 +13,28 @@ _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 _BLOCK_BYTES = 1 << 24
 
 
-def tune_memory() -> None:
+def tune_memory(*, training: bool = True) -> None:
   """Sets the process up as the command line does. Call it before JAX first computes.
 
   A GPU's memory is then taken as it is needed, so that processes can share the GPU.
-  On a CPU, the scratch memory that XLA frees after each step is used again, since
-  faulting it in anew slows every step.
+  On a CPU, glibc keeps the scratch memory that XLA frees after each step, since
+  faulting it in again slows every step.
+
+  Args:
+    training: Whether to turn off JAX's asynchronous dispatch on a CPU. With that, glibc
+      often fails to reuse a step's memory. Without it, evaluation is a little slower.
   """
   os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-  if keep_freed_memory():
-    import jax
+  if platform.libc_ver()[0] == "glibc" and not _expects_accelerator():
+    mallopt = ctypes.CDLL(None).mallopt
+    # Only the main arena can hold such blocks. Threads that feed a device would queue.
+    mallopt(_M_ARENA_MAX, 1)
+    mallopt(_M_MMAP_MAX, 0)
+    mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+    if training:
+      import jax
 
-    # Of steps that run in the background, glibc often fails to reuse the freed block.
-    jax.config.update("jax_cpu_enable_async_dispatch", False)
-
-
-def keep_freed_memory() -> bool:
-  """Tells glibc to, where a CPU does the work, and says whether it did."""
-  if platform.libc_ver()[0] != "glibc" or _expects_accelerator():
-    return False
-  mallopt = ctypes.CDLL(None).mallopt
-  # Only the main arena can hold large blocks. Threads that feed a device would queue.
-  mallopt(_M_ARENA_MAX, 1)
-  mallopt(_M_MMAP_MAX, 0)
-  mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
-  return True
+      jax.config.update("jax_cpu_enable_async_dispatch", False)
 
 
 def _expects_accelerator() -> bool:

@@ -8,14 +8,15 @@ import textwrap
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from tabulate import LATEX_ESCAPE_RULES, tabulate
+import lazy_loader
 
 from wipid_jax.base.wording import as_csv, printable
 
+# Importing it would take a tenth of the time of a gallery's command.
+tabulate = lazy_loader.load("tabulate")
+
 _MARKDOWN = re.compile(r"[\\`*_<>|[\]&~]")
-_LATEX = str.maketrans(
-  LATEX_ESCAPE_RULES | {"|": r"\textbar{}", "[": "{[}", "*": "{*}"}
-)
+_MORE_FOR_LATEX = {"|": r"\textbar{}", "[": "{[}", "*": "{*}"}
 _LATEX_ROWS = 20
 Interval = tuple[float, float]
 Cell = str | int | float | Interval | None
@@ -40,11 +41,11 @@ class Table:
 
   def _format(self, form: str, escape: Callable[[str], str] = str) -> str:
     header, *rows = ([escape(printable(c)) for c in row] for row in self.cells())
-    return tabulate(rows, header, form, disable_numparse=True)
+    return tabulate.tabulate(rows, header, form, disable_numparse=True)
 
   def as_text(self) -> str:
     rows = [map(printable, row) for row in self.cells()]
-    text = tabulate(rows, tablefmt="plain", disable_numparse=True)
+    text = tabulate.tabulate(rows, tablefmt="plain", disable_numparse=True)
     return f"{self.title}\n{textwrap.indent(text, '  ')}"
 
   def as_html(self) -> str:
@@ -57,10 +58,11 @@ class Table:
   def as_latex(self) -> str:
     """One that could outgrow a page is a `longtable`, which needs that package."""
     cells = [list(map(printable, row)) for row in self.cells()]
+    escapes = str.maketrans(tabulate.LATEX_ESCAPE_RULES | _MORE_FOR_LATEX)
     columns = list(map(_latex_column, zip(*cells, strict=True)))
     starts = ["" if column == "l" else r"\raggedright " for column in columns]
     header, *rows = (
-      " & ".join(s + c.translate(_LATEX) for s, c in zip(starts, row, strict=True))
+      " & ".join(s + c.translate(escapes) for s, c in zip(starts, row, strict=True))
       + r" \tabularnewline"
       for row in cells
     )

@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterable
 
 import natsort
-from wcwidth import wcswidth
 
 
 def name_some(names: Iterable[str], limit: int = 4) -> str:
@@ -47,16 +46,6 @@ def as_flags(message: str, users_text: Iterable[str | None] = ()) -> str:
     return f"--{name}" if value in ("", "True") else f"--{name}={value}"
 
   return re.sub(kept + r"`([a-z][\w.]*)=([^`]*)`", flag, message)
-
-
-def shortened(text: str, width: int) -> str:
-  """With its middle left out if it is wider, since names often differ at the end."""
-  if wcswidth(text) <= width:
-    return text
-  keep = max(
-    n for n in range(width // 2) if wcswidth(text[:n] + text[len(text) - n :]) < width
-  )
-  return f"{text[:keep]}…{text[-keep:]}"
 
 
 def as_csv(rows: Iterable[Iterable[object]]) -> str:

@@ -102,7 +102,7 @@ def define_run(values: Flags, *, required: bool = True) -> None:
 
 
 def load_run(values: Flags, *, on_cpu: bool = False) -> "Identifier":
-  runtime.start(values, on_cpu=on_cpu)
+  runtime.start(values, on_cpu=on_cpu, training=False)
   from wipid_jax.runs.trained import load
 
   return load(values.workdir, config=values.config)

@@ -94,9 +94,9 @@ def _run_command(name: str, command: ModuleType, arguments: list[str]) -> int:
     raise WipidError(f"Unexpected argument {paths[0]!r}. {see}")
   if wanted and wanted.default is wanted.empty and not paths:
     raise WipidError(f"Give one or more captures. {see}")
-  from wipid_jax.base.memory import keep_freed_memory  # It imports NumPy.
+  from wipid_jax.base.memory import tune_memory  # It imports NumPy.
 
-  keep_freed_memory()
+  tune_memory(training=False)
   return command.run(values, *[paths] if paths else []) or 0
 
 

@@ -27,14 +27,17 @@ def define(values: Flags) -> None:
   values.add_integer("process_id", "The number of this process, from 0.", None, 0)
 
 
-def start(values: Flags | None = None, *, on_cpu: bool = False) -> None:
+def start(
+  values: Flags | None = None, *, on_cpu: bool = False, training: bool = True
+) -> None:
   """Keeps compiled programs between commands, and joins other hosts if asked to.
 
   Args:
     values: With the flags of `define`, if the command has them.
     on_cpu: Whether to leave any accelerator alone. A TPU serves only one process.
+    training: As `tune_memory` takes it.
   """
-  tune_memory()
+  tune_memory(training=training)
   import jax
 
   if on_cpu:

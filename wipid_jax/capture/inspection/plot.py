@@ -10,8 +10,8 @@ from matplotlib.image import AxesImage
 from matplotlib.lines import Line2D
 
 from wipid_jax.base.errors import WipidError
-from wipid_jax.base.figure import Figure
-from wipid_jax.base.wording import printable, shortened
+from wipid_jax.base.figure import Figure, shortened
+from wipid_jax.base.wording import printable
 from wipid_jax.capture.clock import MAX_GAP_S
 from wipid_jax.capture.inspection.survey import Survey, antenna_name
 

@@ -12,8 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from wcwidth import wcswidth
 
-from wipid_jax.base.figure import Figure
-from wipid_jax.base.wording import shortened
+from wipid_jax.base.figure import Figure, shortened
 from wipid_jax.evaluation import metrics
 from wipid_jax.evaluation.closed_set import ClosedSet
 from wipid_jax.evaluation.comparison import Comparison

@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 
-from matplotlib.figure import Figure
-
-from wipid_jax.base.wording import printable, shortened
+from wipid_jax.base.figure import Figure, shortened
+from wipid_jax.base.wording import printable
 from wipid_jax.live.tracking.events import State, Stay
 
 _COLOURS = {State.NAMED: "#1a7f4b", State.UNKNOWN: "#d9822b", State.EMPTY: "#9aa5b5"}
