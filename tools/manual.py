@@ -12,7 +12,7 @@ from pathlib import Path
 
 import jupytext
 
-from wipid_jax.cli import common, main
+from wipid_jax.cli import common, main, runtime, train
 from wipid_jax.cli.flags import Flags
 from wipid_jax.config import ModelConfig
 
@@ -25,11 +25,14 @@ message that names the cause."""
 SHARED = {
   "Flags for reading captures": "They are needed only where a file does not say how "
   "it is to be read. [Captures](captures.md) explains each of them.",
+  "Flags for using a run": "`embed` and `enroll` take only `--config` from here.",
+  "Flags for several hosts": "[Several hosts](accelerators.md#several-hosts) has more.",
+  "Flags for training": "`wipid train` and `wipid pretrain` share these.",
   "Flags for the settings of a recipe": "Each flag changes one setting of the chosen "
   "[recipe](recipes.md). In Python and in `--recipe`, leave out `--config.`. A setting "
   "of the model is shown with the paper's value.",
 }
-READING, SETTINGS = SHARED
+READING, RUN, HOSTS, TRAINING, SETTINGS = SHARED
 
 
 def flags_of(define):
@@ -44,25 +47,28 @@ def flag_table(flags):
 
 
 def commands_page():
-  reading = flags_of(common.define_reading)
-  shared, parts = {READING: {}, SETTINGS: {}}, [INTRODUCTION]
+  run, hosts = flags_of(common.define_matching), flags_of(runtime.define)
+  del run["workdir"]
+  training = flags_of(lambda values: train.define_training(values, ""))
+  settings = {k: training.pop(k) for k in list(training) if k.startswith("config.")}
+  for flag in ("data", "workdir", "config", *hosts):
+    del training[flag]
+  tables = flags_of(common.define_reading), run, hosts, training, settings
+  shared, parts = dict(zip(SHARED, tables, strict=True)), [INTRODUCTION]
   for name in main.COMMANDS:
     command = importlib.import_module(f"wipid_jax.cli.{name}")
     summary, usage, *more = command.__doc__.strip().split("\n\n")
     usage = re.sub(r"^(Usage: | {7})", "", usage, flags=re.MULTILINE)
     own = flags_of(command.define)
-    groups = {
-      READING: [flag for flag in own if flag in reading],
-      SETTINGS: [flag for flag in own if flag.startswith("config.")],
-    }
     links = []
-    for title, flags in groups.items():
-      shared[title] |= {flag: own.pop(flag) for flag in flags}
-      if flags:
+    for title, flags in shared.items():
+      if taken := flags.items() & own.items():
+        own = {flag: about for flag, about in own.items() if (flag, about) not in taken}
         anchor = title.lower().replace(" ", "-")
-        links.append(f"It also takes the [{title.lower()}](#{anchor}).")
-    parts += [f"## wipid {name}", summary, f"```\n{usage}\n```", *more]
-    parts += [flag_table(own), *links]
+        links.append(f"[{title.removeprefix('Flags for ')}](#{anchor})")
+    parts += [f"## wipid {name}", summary, f"```\n{usage}\n```", *more, flag_table(own)]
+    if links:
+      parts.append(f"It also takes the shared flags for: {', '.join(links)}.")
   paper = {
     f"config.model.{key}": f"={value}".replace(" ", "").lower()
     for key, value in vars(ModelConfig()).items()
