@@ -55,9 +55,9 @@ def test_complex_windows_count_by_their_magnitude(linear_run):
   identifier = wipid_jax.load(linear_run)
   windows = identifier.requirements.example(2).amplitude
   turned = (windows * np.exp(2j)).astype(np.complex64)
-  expected = identifier.embed(windows)
+  expected = identifier.outputs(windows).embedding
   for found in (
-    identifier.embed(turned),
+    identifier.outputs(turned).embedding,
     identifier.apply(identifier.variables, turned).embedding,
   ):
     np.testing.assert_allclose(found, expected, rtol=1e-3, atol=0.05)
